@@ -1,0 +1,76 @@
+"""Step-by-step tasks for Pipecat voice agents that end correctly with weak models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pipecat_unmute.call import CallHooks
+from pipecat_unmute.events import (
+    CallEnd,
+    Checked,
+    ClosingToolStarted,
+    Dropped,
+    Event,
+    Held,
+    Refused,
+    Saved,
+    Settled,
+    StepEnded,
+    StepStarted,
+)
+from pipecat_unmute.limits import EMPTY_REPLY_ATTEMPTS
+from pipecat_unmute.models.protocol import ModelCall, ModelRequest, Tool, ToolCall
+from pipecat_unmute.record import Origin, SnapshotError
+from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, SpecError, TaskGroupSpec, TaskSpec
+from pipecat_unmute.state import CallState
+from pipecat_unmute.steps.tasks import CallTasks
+from pipecat_unmute.values.schema import Email, Phone
+from pipecat_unmute.values.spoken import InvalidValue
+
+if TYPE_CHECKING:
+    from pipecat_unmute.models.service import ModelCallLLMService
+    from pipecat_unmute.pipeline.flows import UnmuteFlows
+
+__all__ = [
+    "EMPTY_REPLY_ATTEMPTS",
+    "AgentSpec",
+    "Assign",
+    "CallEnd",
+    "CallHooks",
+    "CallState",
+    "CallTasks",
+    "Checked",
+    "ClosingToolStarted",
+    "Dropped",
+    "Email",
+    "Event",
+    "FinishRule",
+    "Held",
+    "InvalidValue",
+    "ModelCall",
+    "ModelCallLLMService",
+    "ModelRequest",
+    "Origin",
+    "Phone",
+    "Refused",
+    "Saved",
+    "Settled",
+    "SnapshotError",
+    "SpecError",
+    "StepEnded",
+    "StepStarted",
+    "TaskGroupSpec",
+    "TaskSpec",
+    "Tool",
+    "ToolCall",
+    "UnmuteFlows",
+]
+
+# These two import Pipecat, which a host with no pipeline should not have to load.
+_LAZY = {"ModelCallLLMService": "models.service", "UnmuteFlows": "pipeline.flows"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -1,0 +1,92 @@
+"""Handlers for what happens in a call, and the call's end."""
+
+import asyncio
+import inspect
+import traceback
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, Generic, TypeVar
+
+from loguru import logger
+
+from pipecat_unmute import limits
+from pipecat_unmute.events import CallEnd, Event, ValuesT
+from pipecat_unmute.state import CallState
+
+HandlerT = TypeVar("HandlerT", bound=Callable[[Any], object])
+
+_in_handler = ContextVar("in_handler", default=False)
+
+
+class CallHooks(Generic[ValuesT]):
+    """Tells the app what happens in one call.
+
+    A plain handler runs at once. Async handlers run in order in the background, so they never
+    delay the caller. A handler that raises is logged, and the call goes on.
+    """
+
+    def __init__(self, state: CallState[ValuesT]) -> None:
+        if not isinstance(state, CallState):
+            raise TypeError("CallHooks takes a CallState, as in CallHooks(CallState(Booking)).")
+        self.state = state
+        self._handlers: list[tuple[tuple[type[Event], ...], Callable[[Any], object]]] = []
+        self._newest: asyncio.Task[None] | None = None
+        self._end: CallEnd[ValuesT] | None = None
+        state.listeners.append(self._dispatch)
+
+    def on(self, *kinds: type[Event]) -> Callable[[HandlerT], HandlerT]:
+        """A decorator that adds a handler for these kinds of event, or for all if none is given."""
+        if not all(isinstance(kind, type) and issubclass(kind, Event) for kind in kinds):
+            raise TypeError("Name event classes, as in @call.on(Saved), or use @call.on() for all.")
+
+        def add(handler: HandlerT) -> HandlerT:
+            self._handlers.append((kinds or (Event,), handler))
+            return handler
+
+        return add
+
+    async def end(self, reason: str = "ended") -> CallEnd[ValuesT]:
+        """Settle the call, run the `CallEnd` handlers once, and return the result. Never raises."""
+        state = self.state
+        await state.settle_held()
+        if self._end is None:
+            confirmed = frozenset(state.record.confirmed)
+            self._end = CallEnd(reason, state.values, confirmed, tuple(state.dropped))
+            self._dispatch(self._end)
+        await self.drain()
+        return self._end
+
+    async def drain(self) -> None:
+        """Wait for the async handlers that are running or due."""
+        # A handler that ends the call would otherwise wait for itself.
+        while self._newest and not self._newest.done() and not _in_handler.get():
+            await asyncio.wait([self._newest])
+
+    def _dispatch(self, event: Event) -> None:
+        for kinds, handler in self._handlers:
+            if isinstance(event, kinds):
+                try:
+                    if inspect.isawaitable(result := handler(event)):
+                        self._newest = asyncio.create_task(_run(self._newest, result, event))
+                except Exception as error:
+                    _report(error, event)
+
+
+async def _run(previous: asyncio.Task[None] | None, handler: Awaitable[Any], event: Event) -> None:
+    if previous:
+        await asyncio.wait([previous])
+    _in_handler.set(True)
+    try:
+        async with asyncio.timeout(limits.HOOK_SECONDS):
+            await handler
+    except Exception as error:
+        _report(error, event)
+
+
+def _report(error: Exception, event: Event) -> None:
+    # The error's own text may quote a caller's value.
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    logger.error(
+        f"A handler for {type(event).__name__} raised {type(error).__name__} "
+        f"at {place.filename}:{place.lineno}. The call goes on."
+    )

@@ -1,0 +1,37 @@
+"""Every limit, in one place. Read them as `limits.NAME` where a test may shorten one."""
+
+MAX_STEPS = 200
+"""Steps in one `AgentSpec`."""
+
+MAX_VALUE_CHARS = 4000
+"""One value that a step saves, measured as JSON."""
+
+MAX_ROUNDS = 12
+"""Model replies in a row with no caller turn between them."""
+
+EMPTY_REPLY_ATTEMPTS = 3
+"""How many times an empty reply is asked again."""
+
+CHECK_MESSAGES = 24
+"""The spoken messages that a check reads. A bound keeps its cost flat in a long call."""
+
+LOOK_AHEAD_TURNS = 4
+"""Caller turns in one step after which early requests stop, as most would be discarded."""
+
+REPLY_SECONDS = 20.0
+"""A whole reply, from the request to its last token."""
+
+CHECK_SECONDS = 8.0
+"""A finish check."""
+
+WAIT_SECONDS = 4.0
+"""A summary, or the check that the caller agreed. The caller waits for both."""
+
+SETTLE_SECONDS = 4.0
+"""Everything that is decided at the call's end."""
+
+CLOSING_TOOL_SECONDS = 60.0
+"""A closing tool with no `timeout_secs` of its own."""
+
+HOOK_SECONDS = 10.0
+"""One async `CallHooks` handler."""

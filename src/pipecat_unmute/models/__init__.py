@@ -1,0 +1,1 @@
+"""Model requests: the `ModelCall` protocol and its bridges to Pipecat services."""

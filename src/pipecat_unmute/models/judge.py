@@ -1,0 +1,120 @@
+"""Gets a decision from a model, whether or not its provider can force a tool call."""
+
+import asyncio
+import json
+import re
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from loguru import logger
+
+from pipecat_unmute.models.protocol import ModelCall, ModelRequest, ToolCall
+from pipecat_unmute.steps import wording
+from pipecat_unmute.steps.actions import Verdict
+from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.values.schema import strict
+
+_MAX_PROSE = 200
+
+
+class Judge:
+    """Asks one model for one call's decisions.
+
+    Args:
+        model: Who answers.
+        forced: Whether to try a forced tool call before asking for JSON.
+    """
+
+    def __init__(self, model: ModelCall, *, forced: bool = True) -> None:
+        self.model, self._forced, self._with_schema = model, forced, True
+
+    async def decide(self, request: ModelRequest, seconds: float) -> Verdict:
+        """A call of one of the request's tools, or why there is none. Never raises."""
+        try:
+            # SDK timeouts are per attempt, and Gemini rejects any under ten seconds.
+            async with asyncio.timeout(seconds):
+                return await self._decide(request)
+        except TimeoutError:
+            return "timed_out"
+        except Exception as error:
+            logger.warning(f"A check failed with {describe(error)}, and changes nothing.")
+            return "failed"
+
+    async def _decide(self, request: ModelRequest) -> Verdict:
+        if self._forced:
+            try:
+                verdict, prose = await self._ask_for_call(request)
+                if verdict or not prose:
+                    return verdict or "failed"
+                self._forced = False
+            except Exception as error:
+                if not _is_rejection(error):
+                    raise
+                # Groq rejects one bad generation, which says nothing about the next.
+                self._forced = "tool_use_failed" in str(error)
+        try:
+            return await self._ask_for_json(request)
+        except Exception as error:
+            if not (self._with_schema and _is_rejection(error)):
+                raise
+            self._with_schema = False
+            return await self._ask_for_json(request)
+
+    async def _ask_for_call(self, request: ModelRequest) -> tuple[ToolCall | None, bool]:
+        names = [tool.name for tool in request.tools]
+        leaks, prose = LeakFilter(names), ""
+        calls: list[ToolCall] = []
+        async with aclosing(self.model.stream(request)) as parts:
+            async for part in parts:
+                if isinstance(part, ToolCall):
+                    calls.append(part)
+                elif len(prose := prose + leaks.feed(part)) > _MAX_PROSE:
+                    break
+        calls = calls or leaks.close()[1]
+        calls = [call for call in calls if call.name in names and isinstance(call.arguments, dict)]
+        # A model that answers both ways is in doubt.
+        calls.sort(key=lambda call: call.name != "not_yet")
+        return calls[0] if calls else None, bool(prose.strip())
+
+    async def _ask_for_json(self, request: ModelRequest) -> Verdict:
+        names = [tool.name for tool in request.tools]
+        properties = {"decision": {"type": "string", "enum": names}}
+        schema: dict[str, Any] = strict({"type": "object"}) | {
+            "properties": properties | {"values": strict(request.tools[0].parameters)},
+            "required": ["decision", "values"],
+        }
+        note = wording.DECIDE_AS_JSON.format(schema=json.dumps(schema, ensure_ascii=False))
+        request = replace(
+            request,
+            system=f"{request.system}\n\n{note}",
+            tools=(),
+            must_call=False,
+            response_schema=schema if self._with_schema else None,
+        )
+        # Without an enforced schema the object may come in a code fence.
+        found = re.search(r"\{.*\}", await text_of(self.model, request), re.DOTALL)
+        answer = json.loads(found[0]) if found else {}
+        if answer.get("decision") not in names:
+            return "failed"
+        return ToolCall(answer["decision"], dict(answer.get("values") or {}))
+
+
+async def text_of(model: ModelCall, request: ModelRequest) -> str:
+    """A whole answer's words."""
+    return "".join([part async for part in model.stream(request) if isinstance(part, str)])
+
+
+def describe(error: BaseException) -> str:
+    """An error's kind and status. Its text may quote the caller, so that is left out."""
+    status = _status(error)
+    return f"{type(error).__name__} ({status})" if status else type(error).__name__
+
+
+def _status(error: BaseException) -> int | None:
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return status if isinstance(status, int) else None
+
+
+def _is_rejection(error: Exception) -> bool:
+    return _status(error) in (400, 422) or "tool_use_failed" in str(error)

@@ -1,0 +1,184 @@
+"""Requests that a Pipecat service answers beside its live reply, unheard."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
+
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.frames.frames import (
+    Frame,
+    FunctionCallFromLLM,
+    LLMFullResponseEndFrame,
+    LLMFullResponseStartFrame,
+    LLMTextFrame,
+)
+from pipecat.metrics.metrics import LLMTokenUsage
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.services.llm_service import LLMService
+
+from pipecat_unmute.models import private
+from pipecat_unmute.models.judge import Judge
+from pipecat_unmute.models.private import Service, is_a
+from pipecat_unmute.models.protocol import ModelCall, ModelRequest, Tool, ToolCall
+
+_GOOGLE = "GoogleLLMService"
+_CAN_FORCE = ("ModelCallLLMService", "BaseOpenAILLMService", _GOOGLE)
+_CAN_COPY = (*_CAN_FORCE, "AnthropicLLMService", "_BaseOpenAIResponsesLLMService")
+# Google's adapter drops the context's `tool_choice`.
+_GOOGLE_FORCE = {"tool_config": {"function_calling_config": {"mode": "ANY"}}}
+
+Part = str | Frame | Sequence[FunctionCallFromLLM]
+
+
+class ProviderError(Exception):
+    """A service reported an error and gave no exception."""
+
+
+def can_force(llm: Service) -> bool:
+    """Whether a service can be asked for a forced tool call."""
+    return is_a(llm, *_CAN_FORCE)
+
+
+def can_ask_early(llm: Service) -> bool:
+    """Whether a copy sends what the service would. An app's own `process_frame` might not."""
+    return is_a(llm, *_CAN_COPY) and type(llm).process_frame.__module__.startswith("pipecat")
+
+
+def model_of(source: ModelCall | Service, *, at_end: bool = False) -> ModelCall:
+    """A service as a `ModelCall`. `at_end` means that its pipeline may be closing."""
+    return ServiceCall(source, at_end=at_end) if isinstance(source, LLMService) else source
+
+
+def judge_for(source: ModelCall | Service) -> Judge | None:
+    """A judge on this model, if it can be asked."""
+    if not isinstance(source, LLMService):
+        return Judge(source)
+    if type(source).run_inference is LLMService.run_inference:
+        return None
+    return Judge(ServiceCall(source), forced=can_force(source))
+
+
+def schema_of(tool: Tool) -> FunctionSchema:
+    """A built-in tool in Pipecat's form."""
+    parameters = tool.parameters
+    required = parameters.get("required", [])
+    return FunctionSchema(tool.name, tool.description, parameters["properties"], required)
+
+
+class SideRequest:
+    """A streaming request that starts at once and buffers its answer.
+
+    Args:
+        decision: Force a call and leave out the service's prompt add-ons.
+        at_end: The service's pipeline may be closing.
+
+    Attributes:
+        times: When it began, first answered and ended, as Pipecat's metrics count time.
+    """
+
+    def __init__(
+        self,
+        llm: Service,
+        system: str,
+        context: LLMContext,
+        *,
+        decision: bool = False,
+        at_end: bool = False,
+    ) -> None:
+        self.error: Exception | None = None
+        self.times = [time.time()]
+        self._llm = llm
+        self._parts: asyncio.Queue[Part | None] = asyncio.Queue()
+        twin = private.twin(
+            llm,
+            system,
+            push_frame=self._frame,
+            push_text=self._put,
+            run_function_calls=self._put,
+            push_error=self._fail,
+            start_llm_usage_metrics=self._usage,
+            can_generate_metrics=bool,
+        )
+        if not decision:
+            private.compose_like_live(twin, context)
+        elif is_a(llm, _GOOGLE):
+            twin.settings.extra.update(_GOOGLE_FORCE)
+        self.task = asyncio.create_task(self._run(twin, context, at_end))
+
+    async def next(self) -> Part | None:
+        """The next text, frame or batch of calls. None is the end, and `error` tells how."""
+        return await self._parts.get()
+
+    async def _run(self, twin: Service, context: LLMContext, at_end: bool) -> None:
+        try:
+            async with _client(twin, at_end):
+                await private.request_of(twin)(context)
+        except Exception as error:
+            self.error = error
+        finally:
+            self.times.append(time.time())
+            self._parts.put_nowait(None)
+
+    async def _put(self, part: Part) -> None:
+        if part:
+            if len(self.times) == 1:
+                self.times.append(time.time())
+            self._parts.put_nowait(part)
+
+    async def _frame(self, frame: Frame, *_: object) -> None:
+        if not isinstance(frame, LLMFullResponseStartFrame | LLMFullResponseEndFrame):
+            await self._put(frame.text if type(frame) is LLMTextFrame else frame)
+
+    async def _fail(self, error_msg: str, exception: Exception | None = None, **_: object) -> None:
+        self.error = exception or ProviderError(error_msg)
+
+    async def _usage(self, tokens: LLMTokenUsage) -> None:
+        # Through the class, as tracing may have tied the instance's method to the live span.
+        if tokens.total_tokens:
+            await type(self._llm).start_llm_usage_metrics(self._llm, tokens)
+
+
+class ServiceCall:
+    """A Pipecat service as a `ModelCall`. A request with no tools goes to `run_inference`."""
+
+    def __init__(self, llm: Service, *, at_end: bool = False) -> None:
+        self._llm, self._at_end = llm, at_end
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+        """Yield the answer."""
+        if not request.tools:
+            yield await self._infer(request) or ""
+            return
+        tools: list[Any] = [*map(schema_of, request.tools)]
+        context = LLMContext([*request.messages], tools, "required")
+        side = SideRequest(self._llm, request.system, context, decision=True, at_end=self._at_end)
+        try:
+            while (part := await side.next()) is not None:
+                if isinstance(part, str):
+                    yield part
+                elif not isinstance(part, Frame):
+                    for call in part:
+                        yield ToolCall(call.function_name, call.arguments)
+        finally:
+            side.task.cancel()
+            await asyncio.wait([side.task])
+        if side.error:
+            raise side.error
+
+    async def _infer(self, request: ModelRequest) -> str | None:
+        llm = self._llm
+        options: dict[str, Any] = {
+            "system_instruction": private.with_own_instruction(llm, request.system)
+        }
+        if request.response_schema and llm.supports_response_schema:
+            options["response_schema"] = request.response_schema
+        if is_a(llm, *_CAN_COPY):
+            llm = private.twin(llm, request.system)
+        async with _client(llm, self._at_end):
+            return await llm.run_inference(LLMContext([*request.messages]), **options)
+
+
+def _client(twin: Service, at_end: bool) -> AbstractAsyncContextManager[None]:
+    return private.own_client(twin) if at_end and is_a(twin, _GOOGLE) else nullcontext()

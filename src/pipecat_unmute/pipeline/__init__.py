@@ -1,0 +1,1 @@
+"""The Pipecat side: frames become events, and decisions become frames."""

@@ -1,0 +1,181 @@
+"""Carries out what the rules decide, in the LLM's task or in the background."""
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine
+from datetime import date
+from typing import Any
+
+from loguru import logger
+from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
+from pipecat.frames.frames import EndWorkerFrame, Frame, LLMContextFrame
+from pipecat.processors.aggregators.llm_context import LLMContext
+
+from pipecat_unmute import limits
+from pipecat_unmute.models.judge import describe, text_of
+from pipecat_unmute.models.protocol import ModelRequest
+from pipecat_unmute.models.side import model_of
+from pipecat_unmute.pipeline.early import Early
+from pipecat_unmute.pipeline.judges import Judges
+from pipecat_unmute.pipeline.playback import Playback
+from pipecat_unmute.pipeline.reader import ReplyReader
+from pipecat_unmute.pipeline.tap import Tap, WakeFrame
+from pipecat_unmute.pipeline.tools import Tools
+from pipecat_unmute.pipeline.tracing import Tracing
+from pipecat_unmute.pipeline.wiring import Wiring
+from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
+from pipecat_unmute.steps.tasks import CallTasks
+
+
+class Driver:
+    """Hosts one call's `CallTasks` in a pipeline."""
+
+    def __init__(
+        self,
+        tasks: CallTasks,
+        wiring: Wiring,
+        tracing: Tracing,
+        *,
+        today: Callable[[], date],
+        look_ahead: bool,
+    ) -> None:
+        self._tasks, self._wiring, self._tracing = tasks, wiring, tracing
+        self._today, self._look_ahead = today, look_ahead
+        self._context = wiring.user.context
+        self._cause = LLMContextFrame(self._context)
+        self._background: set[asyncio.Task[None]] = set()
+        self._question: tuple[Check | Summarize, asyncio.Task[None]] | None = None
+        self._judges = Judges(tasks.scene.plan.spec.summarizer)
+        self._tools = Tools(tasks, self._context, self.spawn, self.wake)
+        self._early = Early(self._tools, self._context, self._track)
+        self._closed = False
+        self.pushing: Callable[[Frame], None] = self._tools.pushing
+        self.settings_changed = self._early.discard
+        self.playback = Playback(tasks.playing, self._played)
+        wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
+        for llm in wiring.llms:
+            Tap(llm, self)
+
+    async def work(self, tap: Tap, frame: LLMContextFrame | None) -> None:
+        """Do what is due. This runs in the LLM's task, so it never waits for a tool or a check."""
+        tasks = self._tasks
+        if frame:
+            self._cause = frame
+            self._tools.refresh()
+            tasks.turn(frame.context.messages, today=self._today())
+        self._drop_stale_question()
+        while action := tasks.next():
+            match action:
+                case Ask():
+                    await self._ask(tap, action)
+                case Say():
+                    await tap.say(action)
+                case Run():
+                    await self._tools.run(tap, action)
+                case Check() | Summarize():
+                    self._drop_stale_question()
+                    self._question = action, self.spawn(self._answer(action))
+                case HangUp():
+                    await tap.llm.push_frame(EndWorkerFrame(reason="task finished"))
+        if not tasks.scene.caller.speaking:
+            self._send_early(tap)
+
+    def wake(self) -> None:
+        """Have `work` run soon."""
+        self.spawn(self._wiring.active_llm.queue_frame(WakeFrame()))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something in the background, until the call is closed."""
+        return self._track(asyncio.create_task(work))
+
+    def speculate(self, context: LLMContext) -> None:
+        """Answer Pipecat's speculative turn with an early request, which cannot act."""
+        self._early.want(self._wiring.active_llm, self._tasks.preview(context.messages))
+
+    def caller_stopped(self) -> None:
+        """The caller's speech brought no words, so what it held up goes on."""
+        if self._tasks.scene.caller.speaking:
+            self._tasks.caller_stopped(self._context.messages)
+            self.wake()
+
+    def interrupted(self) -> None:
+        """Abandon the turn."""
+        self._tasks.interrupted()
+        self._early.discard()
+        self.playback.forget()
+
+    def end(self) -> Collection[asyncio.Future[None]]:
+        """Stop everything live, and count the words of a turn that never closed."""
+        messages = [*self._context.messages]
+        if pending := self._wiring.user.aggregation_string().strip():
+            messages.append({"role": "user", "content": pending})
+        self._tasks.end(messages)
+        self._early.discard()
+        self._drop_stale_question()
+        return [*self._tools.closing]
+
+    async def decide_last(self, request: ModelRequest, seconds: float) -> Verdict:
+        """Ask the decision at the call's end."""
+        with self._tracing.span("settle", self._tasks.step) as report:
+            llm = self._wiring.active_llm
+            return report(await self._judges.decide(llm, request, seconds, at_end=True))
+
+    async def close(self) -> None:
+        """Settle, then leave no task behind."""
+        await self._tasks.scene.state.settle_held()
+        self._closed = True
+        for task in self._background:
+            task.cancel()
+        if self._background:
+            await asyncio.wait(self._background, timeout=1)
+        self._tools.refresh()
+
+    async def _ask(self, tap: Tap, ask: Ask) -> None:
+        context, early = self._tools.context_for(ask), self._early.take(tap.llm, ask)
+        offered = context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else ()
+        # Speech changes what the next request holds, so the guess is then known to be wrong.
+        reader = ReplyReader(ask.speech, [tool.name for tool in offered], self._early.discard)
+        self._send_early(tap)
+        if not (early and await tap.replay(reader, early)):
+            await tap.ask(reader, ask.request.system, context, self._cause)
+        self._tasks.replied(ask, reader.reply())
+
+    def _send_early(self, tap: Tap) -> None:
+        self._early.want(tap.llm, self._tasks.ahead() if self._look_ahead else None)
+
+    async def _answer(self, question: Check | Summarize) -> None:
+        if isinstance(question, Summarize):
+            self._tasks.summarized(question, await self._summary(question.request))
+        else:
+            with self._tracing.span("check", self._tasks.step) as report:
+                llm = self._wiring.active_llm
+                verdict = report(await self._judges.decide(llm, question.request, question.seconds))
+            self._tasks.decided(question, verdict)
+        self.wake()
+
+    async def _summary(self, request: ModelRequest) -> str:
+        summarizer = self._tasks.scene.plan.spec.summarizer
+        assert summarizer
+        try:
+            async with asyncio.timeout(limits.WAIT_SECONDS):
+                return await text_of(model_of(summarizer), request)
+        except Exception as error:
+            logger.warning(f"The summary failed with {describe(error)}. The step hears the call.")
+            return ""
+
+    def _drop_stale_question(self) -> None:
+        scene = self._tasks.scene
+        if self._question and self._question[0] not in (scene.check, scene.summarizing):
+            self._question[1].cancel()
+            self._question = None
+
+    def _played(self, speech: Speech) -> None:
+        self._tasks.played(speech)
+        if self._tasks.scene.turn.held_finish:
+            self.wake()
+
+    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        if self._closed:
+            task.cancel()
+        return task

@@ -1,0 +1,163 @@
+"""The frame processor."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from pipecat.frames.frames import (
+    CancelFrame,
+    CancelWorkerFrame,
+    EndFrame,
+    Frame,
+    InterruptionFrame,
+    LLMContextFrame,
+    LLMContextUserTurnFrame,
+    StartFrame,
+    UserStartedSpeakingFrame,
+    UserStoppedSpeakingFrame,
+    UserTurnResponseCancelFrame,
+)
+from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
+
+from pipecat_unmute.call import CallHooks
+from pipecat_unmute.events import Event
+from pipecat_unmute.pipeline import wiring
+from pipecat_unmute.pipeline.driver import Driver
+from pipecat_unmute.pipeline.reports import report
+from pipecat_unmute.pipeline.tracing import Tracing
+from pipecat_unmute.pipeline.warm_up import warm_up
+from pipecat_unmute.spec import AgentSpec
+from pipecat_unmute.state import CallState
+from pipecat_unmute.steps.tasks import CallTasks
+
+
+class UnmuteFlows(FrameProcessor):
+    """Runs an agent's tasks. It goes between `aggregators.user()` and the LLM service.
+
+    Args:
+        spec: The agent.
+        call: The call's hooks, which hold its state. Give this or `state`.
+        state: The call's state.
+        look_ahead: Request the next step's opening before the current step has ended.
+        rtvi: What the client gets as RTVI server messages: nothing, `"steps"` for events with
+            no caller data, or `"values"` for events with it.
+        trace_values: Put callers' values in this library's spans.
+        today: Gives today's date, in place of the clock and the spec's `timezone`.
+        name: The processor's name in Pipecat's logs.
+
+    Attributes:
+        tasks: The call's tasks, with the current `step` and the settable apology lines.
+    """
+
+    def __init__(
+        self,
+        spec: AgentSpec,
+        *,
+        call: CallHooks[Any] | None = None,
+        state: CallState[Any] | None = None,
+        look_ahead: bool = True,
+        rtvi: Literal["steps", "values"] | None = None,
+        trace_values: bool = False,
+        today: Callable[[], date] | None = None,
+        name: str | None = None,
+    ) -> None:
+        # Direct mode adds no task or queue to any frame's way.
+        super().__init__(name=name, enable_direct_mode=True)
+        if not (call is None or isinstance(call, CallHooks)):
+            raise TypeError("call= takes a CallHooks. Pass a CallState as state=.")
+        chosen = call.state if call else state
+        if not isinstance(chosen, CallState) or state not in (None, chosen):
+            raise TypeError(
+                "Give UnmuteFlows either call=CallHooks(state) or state=CallState(...)."
+            )
+        if rtvi not in (None, "steps", "values"):
+            raise ValueError('rtvi must be None, "steps" or "values".')
+        zone = ZoneInfo(spec.timezone) if isinstance(spec, AgentSpec) and spec.timezone else None
+        self._today = today or (lambda: datetime.now(zone).date())
+        self.tasks = CallTasks(spec, chosen, today=self._today())
+        self._call, self._state = call, chosen
+        self._look_ahead, self._rtvi, self._trace_values = look_ahead, rtvi, trace_values
+        self._driver: Driver | None = None
+        self._turn_is_open = self._speculating = self._ended = False
+
+    async def settle(self) -> None:
+        """Make the call's values final now, or wait until they are. Never raises."""
+        await self._state.settle_held()
+
+    async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
+        """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
+        await super().setup(setup)
+        self._wiring = wiring.find(self)
+        tracing = Tracing(self.pipeline_worker, values=self._trace_values)
+        self._driver = self._state.settling.host = Driver(
+            self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
+        )
+        self._state.listeners += [tracing.event, self._tell_client]
+        await warm_up(self.tasks.scene.plan, self._state.reader)
+
+    async def cleanup(self) -> None:
+        """Finish settling and the hooks that it set off."""
+        await (self._driver.close() if self._driver else self.settle())
+        if self._call:
+            await self._call.drain()
+        await super().cleanup()
+
+    async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
+        """Follow the caller's turns and the call's end."""
+        await super().process_frame(frame, direction)
+        driver = self._driver
+        if driver is None or direction is FrameDirection.UPSTREAM:
+            await self.push_frame(frame, direction)
+            if isinstance(frame, StartFrame):
+                # A call that ran on with no tasks would look as if it worked.
+                await self.push_frame(CancelWorkerFrame(reason="UnmuteFlows is misplaced"))
+        elif isinstance(frame, EndFrame):
+            self._ended = True
+            try:
+                await self.settle()
+            finally:
+                await self.push_frame(frame)
+        elif isinstance(frame, LLMContextFrame):
+            self._speculating = frame.speculation
+            if frame.speculation:
+                driver.speculate(frame.context)
+            elif not self._ended:
+                await self.push_frame(frame)
+        else:
+            self._follow(frame, driver)
+            await self.push_frame(frame)
+            is_final = isinstance(frame, LLMContextUserTurnFrame) and not frame.speculation
+            if is_final and self._speculating and not self._ended:
+                # No context frame follows a speculation that turned out right.
+                self._speculating = False
+                await self.push_frame(LLMContextFrame(self._wiring.user.context))
+
+    def _follow(self, frame: Frame, driver: Driver) -> None:
+        tasks, user = self.tasks, self._wiring.user
+        if isinstance(frame, UserStartedSpeakingFrame):
+            self._turn_is_open = True
+            tasks.caller_started()
+        elif isinstance(frame, UserStoppedSpeakingFrame):
+            self._turn_is_open = False
+            messages = user.context.messages
+            if not (user.aggregation_string() or tasks.scene.transcript.count_new(messages)):
+                driver.caller_stopped()
+        elif isinstance(frame, InterruptionFrame | UserTurnResponseCancelFrame):
+            self._speculating = False
+            # A turn that was answered early, and goes on, sends no second start.
+            if self._turn_is_open and not tasks.scene.caller.speaking:
+                tasks.caller_started()
+        elif isinstance(frame, StartFrame):
+            tasks.start(user.context.messages)
+        elif isinstance(frame, CancelFrame):
+            # Holding this frame would leave the LLM and the TTS running, so `cleanup` waits.
+            self._ended = True
+            self._state.settling.start()
+
+    def _tell_client(self, event: Event) -> None:
+        if self._rtvi and self._driver:
+            from pipecat.processors.frameworks.rtvi import RTVIServerMessageFrame
+
+            data = {"type": "unmute"} | report(event, values=self._rtvi == "values")
+            self._driver.spawn(self.push_frame(RTVIServerMessageFrame(data=data)))

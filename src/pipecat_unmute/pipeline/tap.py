@@ -1,0 +1,187 @@
+"""Stands between one LLM service and its pipeline, to shape its requests and read its replies."""
+
+import asyncio
+import copy
+from collections.abc import Awaitable, Sequence
+from typing import Any, Protocol
+
+from pipecat.frames.frames import (
+    ControlFrame,
+    ErrorFrame,
+    Frame,
+    FunctionCallFromLLM,
+    InterruptionFrame,
+    LLMContextFrame,
+    LLMFullResponseEndFrame,
+    LLMFullResponseStartFrame,
+    LLMTextFrame,
+    LLMUpdateSettingsFrame,
+)
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.processors.frame_processor import FrameDirection
+from pipecat.utils.errors import ErrorCategory
+
+from pipecat_unmute import limits
+from pipecat_unmute.models import private
+from pipecat_unmute.models.judge import describe
+from pipecat_unmute.models.private import Service
+from pipecat_unmute.models.side import SideRequest
+from pipecat_unmute.pipeline.playback import Playback
+from pipecat_unmute.pipeline.reader import ReplyReader
+from pipecat_unmute.steps.actions import Say
+
+DOWNSTREAM = FrameDirection.DOWNSTREAM
+
+
+class WakeFrame(ControlFrame):
+    """Has the LLM's own task do what is due, where an interruption can cancel it."""
+
+
+class Listener(Protocol):
+    """What a tap reports to."""
+
+    playback: Playback
+
+    async def work(self, tap: "Tap", frame: LLMContextFrame | None) -> None:
+        """Do what is due. A frame starts a turn."""
+
+    def interrupted(self) -> None:
+        """An interruption reached the LLM."""
+
+    def settings_changed(self) -> None:
+        """The app changed the LLM's settings."""
+
+    def pushing(self, frame: Frame) -> None:
+        """The LLM is about to push a frame."""
+
+    async def close(self) -> None:
+        """The LLM is about to be cleaned up."""
+
+
+class Tap:
+    """Wraps four public methods of one service instance.
+
+    Pipecat's event handlers can watch frames, but cannot hold back leaked text, keep a call from
+    running, or answer a context frame with a reply that is already buffered.
+    """
+
+    def __init__(self, llm: Service, listener: Listener) -> None:
+        self.llm, self._listener = llm, listener
+        self._reader: ReplyReader | None = None
+        self._process, self._push = llm.process_frame, llm.push_frame
+        self.run_calls, self._cleanup = llm.run_function_calls, llm.cleanup
+        vars(llm).update(
+            process_frame=self._on_process,
+            push_frame=self._on_push,
+            run_function_calls=self._on_calls,
+            cleanup=self._on_cleanup,
+        )
+
+    async def ask(
+        self, reader: ReplyReader, system: str, context: LLMContext, cause: LLMContextFrame
+    ) -> None:
+        """Have the service make a request, as it would for a context frame."""
+        # A copy keeps the frame's id, which turn strategies match on.
+        frame = copy.copy(cause)
+        frame.context = context
+        with private.prompted(self.llm, system):
+            await self._read(reader, self._answer(reader, frame))
+
+    async def replay(self, reader: ReplyReader, early: SideRequest) -> bool:
+        """Play an early request's answer as the service's own. False if it failed unheard."""
+        try:
+            await self._read(reader, self._replay(reader, early))
+        finally:
+            early.task.cancel()
+        return reader.began or reader.failed or not early.error
+
+    async def say(self, line: Say) -> None:
+        """Speak a fixed line as a reply, which also works in a pipeline with no TTS."""
+        start, line.speech.has_words = LLMFullResponseStartFrame(), True
+        self._listener.playback.expect(start, line.speech)
+        for frame in (start, LLMTextFrame(line.text), LLMFullResponseEndFrame()):
+            await self._push(frame)
+
+    async def _read(self, reader: ReplyReader, answer: Awaitable[None]) -> None:
+        self._reader = reader
+        try:
+            async with asyncio.timeout(limits.REPLY_SECONDS):
+                await answer
+        except Exception as error:
+            reader.failed = True
+            message = f"The reply ended with {describe(error)}."
+            await self.llm.push_error(message, category=ErrorCategory.APPLICATION)
+        finally:
+            self._reader = None
+
+    async def _answer(self, reader: ReplyReader, frame: LLMContextFrame) -> None:
+        await self._process(frame, DOWNSTREAM)
+        # A custom service may answer from a task of its own.
+        if not (reader.calls or reader.failed):
+            await reader.ended.wait()
+
+    async def _replay(self, reader: ReplyReader, early: SideRequest) -> None:
+        llm, part = self.llm, await early.next()
+        if early.error:
+            return
+        await llm.push_frame(LLMFullResponseStartFrame())
+        try:
+            if llm.metrics_enabled:
+                await llm.start_processing_metrics(start_time=early.times[0])
+                await llm.start_ttfb_metrics(start_time=early.times[0])
+                await llm.stop_ttfb_metrics(end_time=early.times[1])
+                await llm.stop_ttfat_metrics(end_time=early.times[1])
+            while part is not None:
+                if isinstance(part, str):
+                    await private.push_text(llm, part)
+                elif isinstance(part, Frame):
+                    await llm.push_frame(part)
+                else:
+                    reader.take_calls(part)
+                part = await early.next()
+            await llm.stop_processing_metrics(end_time=early.times[-1])
+            if early.error:
+                raise early.error
+        finally:
+            await llm.push_frame(LLMFullResponseEndFrame())
+
+    async def _on_process(self, frame: Frame, direction: FrameDirection) -> None:
+        if isinstance(frame, LLMContextFrame | WakeFrame):
+            await self._listener.work(self, frame if isinstance(frame, LLMContextFrame) else None)
+            return
+        if isinstance(frame, InterruptionFrame):
+            self._listener.interrupted()
+        elif isinstance(frame, LLMUpdateSettingsFrame):
+            self._listener.settings_changed()
+        await self._process(frame, direction)
+
+    async def _on_push(self, frame: Frame, direction: FrameDirection = DOWNSTREAM) -> None:
+        if reader := self._reader:
+            if isinstance(frame, LLMTextFrame):
+                frame.text = reader.speakable(frame.text)
+                if not frame.text:
+                    return
+            elif isinstance(frame, LLMFullResponseStartFrame):
+                reader.began = True
+                self._listener.playback.expect(frame, reader.speech)
+            elif isinstance(frame, LLMFullResponseEndFrame):
+                if rest := reader.finish():
+                    await self._push(LLMTextFrame(rest))
+            elif isinstance(frame, ErrorFrame):
+                # An error with no exception is how the Responses service reports an empty reply.
+                reader.failed |= frame.processor is self.llm and frame.exception is not None
+            else:
+                reader.note(frame)
+        self._listener.pushing(frame)
+        await self._push(frame, direction)
+
+    async def _on_calls(self, function_calls: Sequence[FunctionCallFromLLM]) -> None:
+        if self._reader:
+            self._reader.take_calls(function_calls)
+        else:
+            await self.run_calls(function_calls)
+
+    async def _on_cleanup(self) -> Any:
+        # Some services close their client here, and settling may still need it.
+        await self._listener.close()
+        await self._cleanup()

@@ -1,0 +1,33 @@
+"""Loads the slow libraries that a spec needs as its first call starts, off the event loop."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.steps.plan import Plan
+from pipecat_unmute.values.spoken import InvalidValue, Reader
+
+
+async def warm_up(plan: Plan, reader: Reader) -> None:
+    """Read and speak a sample of each kind of value, so that no reply waits for an import."""
+    if not plan.is_warm:
+        plan.is_warm = True
+        await asyncio.to_thread(_load, plan, reader)
+
+
+def _load(plan: Plan, reader: Reader) -> None:
+    _read_samples(plan.fields.values(), reader)
+    steps = [step.spec for steps in plan.steps.values() for step in steps]
+    if any(step.announce or step.rules for step in steps):
+        reader.language.speak(reader.today)
+
+
+def _read_samples(schemas: Iterable[Json], reader: Reader) -> None:
+    for schema in schemas:
+        _read_samples([*schema.get("anyOf", ()), *schema.get("properties", {}).values()], reader)
+        if "items" in schema:
+            _read_samples([schema["items"]], reader)
+        elif schema.keys() & {"format", "enum"}:
+            with suppress(InvalidValue):
+                reader.read("", "13 May", schema)

@@ -1,0 +1,72 @@
+"""Finds the aggregators and the LLM around `UnmuteFlows`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pipecat.pipeline.llm_switcher import LLMSwitcher
+from pipecat.processors.aggregators.llm_response_universal import (
+    LLMAssistantAggregator,
+    LLMUserAggregator,
+)
+from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.services.llm_service import LLMService
+
+from pipecat_unmute.models.private import Service
+
+_ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."
+
+
+class WiringError(RuntimeError):
+    """A pipeline that `UnmuteFlows` cannot work in. The message says what to change."""
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """The processors that `UnmuteFlows` works with."""
+
+    user: LLMUserAggregator
+    service: Service | LLMSwitcher[Any]
+    assistant: LLMAssistantAggregator
+
+    @property
+    def llms(self) -> list[Service]:
+        """Every LLM that may get a request."""
+        return self.service.llms if isinstance(self.service, LLMSwitcher) else [self.service]
+
+    @property
+    def active_llm(self) -> Service:
+        """The one that gets the next request."""
+        return self.service.active_llm if isinstance(self.service, LLMSwitcher) else self.service
+
+
+def find(flows: FrameProcessor) -> Wiring:
+    """Look along the whole pipeline, as other processors may sit in between."""
+    order = [*_flattened(flows.pipeline_worker.pipeline)]
+    place = order.index(flows)
+    before, after = order[:place][::-1], order[place + 1 :]
+    user = next((p for p in before if isinstance(p, LLMUserAggregator | LLMService)), None)
+    kinds = (LLMService, LLMSwitcher, LLMUserAggregator, type(flows))
+    service = next((p for p in after if isinstance(p, kinds)), None)
+    if not isinstance(user, LLMUserAggregator):
+        raise WiringError(f"UnmuteFlows must follow the user aggregator, before the LLM. {_ORDER}")
+    if not isinstance(service, LLMService | LLMSwitcher):
+        raise WiringError(f"One UnmuteFlows must come before the LLM service. {_ORDER}")
+    assistants = (p for p in after if isinstance(p, LLMAssistantAggregator))
+    assistant = next((p for p in assistants if p.context is user.context), None)
+    if assistant is None:
+        raise WiringError(f"UnmuteFlows needs the assistant aggregator of the same pair. {_ORDER}")
+    wiring = Wiring(user, service, assistant)
+    for llm in wiring.llms:
+        if llm.service_metadata_frame().is_realtime_service:
+            raise WiringError(
+                f"{type(llm).__name__} is a realtime service, which keeps its history on the "
+                "server. Use an STT service, a text LLM service and a TTS service instead."
+            )
+    return wiring
+
+
+def _flattened(processor: FrameProcessor) -> Iterator[FrameProcessor]:
+    yield processor
+    for inner in processor.processors:
+        yield from _flattened(inner)

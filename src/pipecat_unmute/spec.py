@@ -1,0 +1,326 @@
+"""What an agent does. Specs are immutable, so one serves every call."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from zoneinfo import ZoneInfo
+
+from pipecat_unmute.limits import MAX_STEPS
+from pipecat_unmute.values.language import Language
+
+if TYPE_CHECKING:
+    from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+    from pipecat.services.llm_service import LLMService
+
+    from pipecat_unmute.models.protocol import ModelCall
+    from pipecat_unmute.state import CallState
+
+AppTool: TypeAlias = "Callable[..., Awaitable[Any]] | FunctionSchema"
+
+RESERVED_NAMES = frozenset({"finish", "not_yet", "agreed", "leave_task", "go_back_to_step"})
+
+
+class SpecError(ValueError):
+    """A spec that cannot work. The message names the task and the fix."""
+
+
+@dataclass(frozen=True)
+class Assign:
+    """One value that a step saves.
+
+    Attributes:
+        variable: The field of the state's model.
+        path: Where the value sits in the step's result. The default is `(variable,)`.
+        optional: Whether the step can end without it.
+        append: Add the value to a list field instead of replacing the field.
+    """
+
+    variable: str
+    path: Sequence[str | int] = ()
+    _: KW_ONLY
+    optional: bool = False
+    append: bool = False
+
+    def __post_init__(self) -> None:
+        path = self.path.split(".") if self.path and isinstance(self.path, str) else self.path
+        object.__setattr__(self, "path", tuple(path) or (self.variable,))
+
+
+@dataclass(frozen=True, eq=False)
+class FinishRule:
+    """Ends a step when one of its tools succeeds.
+
+    Attributes:
+        tool: The closing tool, or its name. It must be one of the step's `tools`.
+        success: Result fields and the value each must have. A tuple allows any of its values.
+            With none, every result that reports no error is a success.
+        confirm: A line read to the caller before the tool runs. `{{name}}` reads its arguments.
+        say: A line spoken after it succeeded. `{{name}}` reads its result.
+    """
+
+    tool: str | AppTool
+    success: Mapping[str, object] = field(default_factory=dict)
+    _: KW_ONLY
+    confirm: str | None = None
+    say: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.success, Mapping):
+            raise SpecError(
+                f"FinishRule for {self.name!r}: give success as a dict, "
+                'such as {"status": "booked"}.'
+            )
+        object.__setattr__(self, "success", MappingProxyType(dict(self.success)))
+
+    @property
+    def name(self) -> str:
+        """The closing tool's name."""
+        return self.tool if isinstance(self.tool, str) else tool_name(self.tool)
+
+
+@dataclass(frozen=True, eq=False)
+class TaskSpec:
+    """A task, or one step of a group.
+
+    Attributes:
+        name: Letters, digits and underscores. The model sees it.
+        instructions: The step's prompt. `{{variable}}` reads the state.
+        when: When the main agent should start it. A step in a group needs none.
+        assign: The values it saves. `"day"` is short for `Assign("day")`.
+        tools: Direct functions or `FunctionSchema`s offered in this step only.
+        finish: The closing tool or tools that end the step.
+        announce: A fixed line spoken when the step starts.
+        opening: `"generate"` has the model open the step. `"listen"` waits for the caller.
+        history: What the step hears of the call so far. A number means the last n messages.
+        skip_if: Skips the step when it returns true for the state.
+    """
+
+    name: str
+    instructions: str
+    _: KW_ONLY
+    when: str | None = None
+    assign: Sequence[str | Assign] = ()
+    tools: Sequence[AppTool] = ()
+    finish: FinishRule | Sequence[FinishRule] = ()
+    announce: str | None = None
+    opening: Literal["generate", "listen"] = "generate"
+    history: Literal["spoken", "all", "summary", "none"] | int = "spoken"
+    skip_if: Callable[[CallState[Any]], object] | None = None
+
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+        where = f"Task {self.name!r}"
+        if isinstance(self.finish, FinishRule):
+            object.__setattr__(self, "finish", [self.finish])
+        _freeze(self, where, assign=(str, Assign), finish=(FinishRule,), tools=(object,))
+        _check_tools(where, self.tools)
+        _check_unique(where, "variable", (assign.variable for assign in self.assigns))
+        if not isinstance(self.instructions, str) or not self.instructions.strip():
+            raise SpecError(f"{where}: give it instructions.")
+        if self.opening not in ("generate", "listen"):
+            raise SpecError(f'{where}: opening must be "generate" or "listen".')
+        counted = type(self.history) is int and self.history > 0
+        if not counted and self.history not in ("spoken", "all", "summary", "none"):
+            raise SpecError(
+                f'{where}: history must be "spoken", "all", "summary", "none" or a number above 0.'
+            )
+        if self.skip_if is not None and (
+            not callable(self.skip_if) or inspect.iscoroutinefunction(self.skip_if)
+        ):
+            raise SpecError(f"{where}: skip_if must be a plain function of the CallState.")
+        tools = {tool_name(tool): tool for tool in self.tools}
+        for name in self.rules:
+            if name not in tools:
+                raise SpecError(f"{where}: add the closing tool {name!r} to its tools.")
+            if not getattr(tools[name], "handler", True):
+                raise SpecError(f"{where}: give the closing tool {name!r} its handler=.")
+
+    @cached_property
+    def assigns(self) -> tuple[Assign, ...]:
+        """`assign`, with names spelled out."""
+        return tuple(Assign(item) if isinstance(item, str) else item for item in self.assign)
+
+    @cached_property
+    def rules(self) -> Mapping[str, FinishRule]:
+        """`finish`, by tool name."""
+        assert not isinstance(self.finish, FinishRule)
+        _check_unique(f"Task {self.name!r}", "closing tool", (rule.name for rule in self.finish))
+        return {rule.name: rule for rule in self.finish}
+
+
+@dataclass(frozen=True, eq=False)
+class TaskGroupSpec:
+    """Steps that run in order.
+
+    Attributes:
+        name: The main agent's tool for the group has this name.
+        steps: The `TaskSpec` objects.
+        when: When the main agent should start it.
+        non_blocking: The steps that fail and let the group carry on when the model stays silent
+            in them. `True` means all.
+        then: `"return"` to the main agent after the last step, or `"end"` the call.
+    """
+
+    name: str
+    _: KW_ONLY
+    steps: Sequence[TaskSpec]
+    when: str | None = None
+    non_blocking: bool | Collection[str | TaskSpec] = False
+    then: Literal["return", "end"] = "return"
+
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+        where = f"Group {self.name!r}"
+        _freeze(self, where, steps=(TaskSpec,))
+        names = [step.name for step in self.steps]
+        if not names:
+            raise SpecError(f"{where}: give it at least one step.")
+        _check_unique(where, "step", names)
+        if self.then not in ("return", "end"):
+            raise SpecError(f'{where}: then must be "return" or "end".')
+        if not isinstance(self.non_blocking, bool):
+            _freeze(self, where, non_blocking=(str, TaskSpec))
+        if unknown := self.non_blocking_names - set(names):
+            raise SpecError(f"{where}: non_blocking names {min(unknown)!r}. Choose from {names}.")
+
+    @cached_property
+    def non_blocking_names(self) -> frozenset[str]:
+        """`non_blocking`, as names."""
+        if isinstance(self.non_blocking, bool):
+            return frozenset(step.name for step in self.steps if self.non_blocking)
+        return frozenset(_name_of(step) for step in self.non_blocking)
+
+
+@dataclass(frozen=True, eq=False)
+class AgentSpec:
+    """The main agent and the tasks it can start.
+
+    Attributes:
+        prompt: Leads every request, after the service's own `system_instruction`.
+        tasks: Tasks and groups.
+        tools: The main agent's tools. Tools on the `LLMContext` are offered in steps too.
+        summarizer: Writes summaries, and answers checks that the call's own LLM cannot.
+        language: A tag such as `"es-MX"`, for reading and speaking dates, numbers and phones.
+        timezone: An IANA name, for today's date. The default is the machine's zone.
+        start: The task, or its name, that the call opens in.
+    """
+
+    prompt: str = ""
+    _: KW_ONLY
+    tasks: Sequence[TaskSpec | TaskGroupSpec] = ()
+    tools: Sequence[AppTool] = ()
+    summarizer: ModelCall | LLMService[Any] | None = None
+    language: str = "en"
+    timezone: str | None = None
+    start: str | TaskSpec | TaskGroupSpec | None = None
+
+    def __post_init__(self) -> None:
+        where = "AgentSpec"
+        if not isinstance(self.prompt, str):
+            raise SpecError(f"{where}: prompt must be a string. Pass tasks as tasks=[...].")
+        _freeze(self, where, tasks=(TaskSpec, TaskGroupSpec), tools=(object,))
+        _check_tools(where, self.tools)
+        names = [task.name for task in self.tasks]
+        _check_unique(where, "task or tool", [*names, *map(tool_name, self.tools)])
+        if self.start_name not in (None, *names):
+            raise SpecError(f"{where}: start names {self.start_name!r}. Add it to tasks.")
+        if sum(len(group.steps) for group in self.groups) > MAX_STEPS:
+            raise SpecError(f"{where}: the limit is {MAX_STEPS} steps. Split the agent.")
+        summarizer = self.summarizer
+        if summarizer and not any(hasattr(summarizer, n) for n in ("stream", "run_inference")):
+            raise SpecError(f"{where}: summarizer must be a ModelCall or a Pipecat LLM service.")
+        for group in self.groups:
+            if not group.when and group.name != self.start_name:
+                raise SpecError(f"Task {group.name!r} never starts: give it when=, or use start=.")
+            for step in group.steps:
+                if step.history == "summary" and not summarizer:
+                    raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
+        try:
+            if self.language != "en":
+                Language.of(self.language).locale  # noqa: B018
+        except Exception:
+            raise SpecError(
+                f'{where}: unknown language {self.language!r}. Use a tag like "es" or "en-GB".'
+            ) from None
+        try:
+            if self.timezone is not None:
+                ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError, TypeError):
+            raise SpecError(
+                f'{where}: unknown timezone {self.timezone!r}. Use a name like "Europe/Madrid".'
+            ) from None
+
+    @property
+    def start_name(self) -> str | None:
+        """`start`, as a name."""
+        return None if self.start is None else _name_of(self.start)
+
+    @cached_property
+    def groups(self) -> tuple[TaskGroupSpec, ...]:
+        """`tasks`, with each lone task as a group of one step."""
+        return tuple(
+            TaskGroupSpec(task.name, when=task.when, steps=[task])
+            if isinstance(task, TaskSpec)
+            else task
+            for task in self.tasks
+        )
+
+
+def tool_name(tool: AppTool) -> str:
+    """The name that the model calls a tool by."""
+    return str(getattr(tool, "__name__", None) or getattr(tool, "name", tool))
+
+
+def _name_of(task: str | TaskSpec | TaskGroupSpec) -> str:
+    return task if isinstance(task, str) else task.name
+
+
+def _freeze(spec: object, where: str, **kinds: tuple[type, ...]) -> None:
+    for name, allowed in kinds.items():
+        items = getattr(spec, name)
+        if isinstance(items, str) or not isinstance(items, Collection):
+            raise SpecError(f"{where}: {name} must be a list. Write {name}=[...].")
+        for item in items:
+            if not isinstance(item, allowed):
+                wanted = " or ".join(kind.__name__ for kind in allowed)
+                raise SpecError(f"{where}: {name} takes {wanted} objects, not {item!r}.")
+        object.__setattr__(spec, name, tuple(items))
+
+
+def _check_name(name: object) -> None:
+    # The strictest provider's rule for a tool name.
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        raise SpecError(
+            f"Task {name!r}: start the name with a letter, and use up to 64 letters, digits and _."
+        )
+    if name in RESERVED_NAMES:
+        raise SpecError(f"Task {name!r}: that is a built-in tool's name. Rename it.")
+
+
+def _check_unique(where: str, kind: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise SpecError(f"{where}: the {kind} {name!r} appears twice. Keep one, or rename it.")
+
+
+def _check_tools(where: str, tools: Sequence[AppTool]) -> None:
+    for tool in tools:
+        name = tool_name(tool)
+        if name in RESERVED_NAMES:
+            raise SpecError(f"{where}: {name!r} is a built-in tool's name. Rename your tool.")
+        if not hasattr(tool, "properties") and not (
+            inspect.iscoroutinefunction(tool)
+            and [*inspect.signature(tool).parameters][:1] == ["params"]
+        ):
+            raise SpecError(
+                f"{where}: the tool {name!r} must be a FunctionSchema, "
+                "or an async function whose first parameter is named params."
+            )
+    _check_unique(where, "tool", map(tool_name, tools))

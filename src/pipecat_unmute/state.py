@@ -1,0 +1,144 @@
+"""One call's values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from copy import copy, deepcopy
+from datetime import date
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from pydantic import BaseModel
+
+from pipecat_unmute.events import Dropped, Event, ValuesT
+from pipecat_unmute.models.protocol import Json, ModelCall
+from pipecat_unmute.record import Origin, Record, SnapshotError, dump_snapshot, load_snapshot
+from pipecat_unmute.settling import Settling
+from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.schema import field_schemas
+from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent
+from pipecat_unmute.values.store import Store, plain
+
+if TYPE_CHECKING:
+    from pipecat_unmute.steps.tasks import CallTasks
+
+
+class CallState(Generic[ValuesT]):
+    """One call's typed values, and how far each can be trusted.
+
+    Args:
+        model: A pydantic model. Give each field that steps collect a default.
+        values: What is known at the call's start. These are not confirmed.
+        language: How to read `values`, where they are not in ISO or E.164 form.
+
+    Raises:
+        InvalidValue: A value does not fit, or a field has neither a value nor a default.
+    """
+
+    def __init__(
+        self, model: type[ValuesT], values: Mapping[str, Any] | None = None, *, language: str = "en"
+    ) -> None:
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise TypeError("CallState takes a pydantic model class, as in CallState(Booking).")
+        self.reader = Reader(Language.of(language), date.today())
+        given = self._read(model, values or {})
+        for name, field in model.model_fields.items():
+            if field.is_required() and name not in given:
+                raise InvalidValue(f"{name}: give this field a default, or a value at the start")
+        self._open(Store(model, given), Record([], {}, None, None, {}, []))
+        self.record.origins = dict.fromkeys(given, Origin("given"))
+
+    def _open(self, store: Store[ValuesT], record: Record) -> None:
+        # The rules in `steps/` work on these. Apps use the methods below.
+        self.store, self.record = store, record
+        self.tasks: CallTasks | None = None
+        self.dropped: list[Dropped] = []
+        self.listeners: list[Callable[[Event], None]] = []
+        self.settling = Settling(self)
+
+    @property
+    def values(self) -> ValuesT:
+        """The values so far."""
+        return self.store.values
+
+    def is_confirmed(self, name: str) -> bool:
+        """Whether the caller spoke in the step that saved it, or its closing tool succeeded."""
+        return _field_name(self.store.model, name) in self.record.confirmed
+
+    def origin(self, name: str) -> Origin | None:
+        """Where a value came from, or None if it has not been set."""
+        return self.record.origins.get(_field_name(self.store.model, name))
+
+    def update(self, **values: Any) -> None:
+        """Set values from the app, all or none. A changed one is no longer confirmed."""
+        given = self._read(self.store.model, values)
+        cleared = {_field_name(self.store.model, name) for name in values} - given.keys()
+        changed = self.store.change(given, without=cleared)
+        self.record.confirmed = [name for name in self.record.confirmed if name not in changed]
+        self.record.origins |= dict.fromkeys(changed, Origin("given"))
+        if self.tasks:
+            self.tasks.scene.route.reopen_readers(changed)
+
+    def snapshot(self) -> str:
+        """Versioned JSON of the values, confirmations, origins, hold and position."""
+        return dump_snapshot(self.store.inputs(), self.record)
+
+    @classmethod
+    def restore(cls, model: type[ValuesT], snapshot: str | bytes) -> Self:
+        """The state in a snapshot. A call given this state continues where that one was.
+
+        Raises:
+            SnapshotError: The snapshot is damaged, too new, or does not fit `model`.
+        """
+        values, record = load_snapshot(snapshot)
+        state = cls.__new__(cls)
+        state.reader = Reader(Language.of("en"), date.today())
+        try:
+            state._open(Store(model, {_field_name(model, k): v for k, v in values.items()}), record)
+        except InvalidValue as error:
+            raise SnapshotError(f"The snapshot does not fit {model.__name__}. {error}.") from None
+        return state
+
+    async def settle_held(self, model: ModelCall | None = None) -> None:
+        """Make the values final, or wait until they are. Never raises.
+
+        Args:
+            model: Who decides, for a host with no pipeline. The default is the `summarizer`.
+        """
+        await self.settling.wait(model)
+
+    def emit(self, event: Event) -> None:
+        """Tell the listeners."""
+        if isinstance(event, Dropped):
+            self.dropped.append(event)
+        for listener in self.listeners:
+            listener(event)
+
+    def without(self, names: Collection[str]) -> Self:
+        """A copy in which these fields were never set."""
+        other = copy(self)
+        other.store, other.record = deepcopy(self.store), deepcopy(self.record)
+        other.forget(names)
+        return other
+
+    def forget(self, names: Collection[str], keep: Json | None = None) -> None:
+        """Reset fields to their defaults, or to what `keep` has for them."""
+        self.store.change(keep or {}, without=names)
+        self.record.confirmed = [name for name in self.record.confirmed if name not in names]
+        self.record.origins = {k: v for k, v in self.record.origins.items() if k not in names}
+
+    def _read(self, model: type[ValuesT], values: Mapping[str, Any]) -> Json:
+        named = {_field_name(model, key): plain(value) for key, value in values.items()}
+        return {
+            name: self.reader.read(name, value, field_schemas(model)[name])
+            for name, value in named.items()
+            if not is_absent(value)
+        }
+
+
+def _field_name(model: type[BaseModel], key: str) -> str:
+    if key in model.model_fields:
+        return key
+    for name, field in model.model_fields.items():
+        if key in (field.alias, field.validation_alias):
+            return name
+    raise InvalidValue(f"{key}: no such field. Choose from {', '.join(model.model_fields)}")

@@ -1,0 +1,141 @@
+"""A spec checked against a state's model, with what every call needs worked out once."""
+
+import inspect
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from pipecat_unmute import limits
+from pipecat_unmute.models.protocol import Json, Tool
+from pipecat_unmute.spec import (
+    AgentSpec,
+    AppTool,
+    Assign,
+    SpecError,
+    TaskGroupSpec,
+    TaskSpec,
+    tool_name,
+)
+from pipecat_unmute.steps import template, wording
+from pipecat_unmute.values.schema import field_schemas, portable
+from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent
+from pipecat_unmute.values.store import plain
+
+
+class MissingValue(InvalidValue):
+    """A required value that was not given."""
+
+
+class Step:
+    """One step of one group."""
+
+    def __init__(self, spec: TaskSpec, group: TaskGroupSpec, fields: Mapping[str, Json]) -> None:
+        self.spec, self.group, self.name, self.task = spec, group, spec.name, group.name
+        self.index = group.steps.index(spec)
+        self.variables = frozenset(assign.variable for assign in spec.assigns)
+        self.lists = frozenset(assign.variable for assign in spec.assigns if assign.append)
+        self.tools = {tool_name(tool): tool for tool in spec.tools}
+        self.parameters = {name: _parameters(self.tools[name]) for name in spec.rules}
+        self._fields = fields
+
+        self.prompt_reads = template.names(spec.instructions, spec.announce)
+        _check_names(self.name, self.variables | self.prompt_reads, fields)
+        acts_on: set[str] = set()
+        for name, rule in spec.rules.items():
+            allowed = self.parameters[name].keys()
+            _check_names(self.name, template.names(rule.confirm), [*allowed, *fields])
+            acts_on |= allowed | template.names(rule.confirm, rule.say)
+        self.reads = self.prompt_reads | acts_on
+
+        for name in self.lists:
+            if fields[name].get("type") != "array":
+                raise SpecError(f"Task {self.name!r}: to append, make {name!r} a list.")
+        properties = {_argument(a): portable(fields[a.variable]) for a in spec.assigns}
+        required = [_argument(assign) for assign in spec.assigns if not assign.optional]
+        schema = {"type": "object", "properties": properties, "required": required}
+        self.finish = Tool("finish", wording.FINISH_TOOL, schema)
+
+    def read(self, result: object, reader: Reader, defaults: Json | None = None) -> Json:
+        """The clean values in a result, by variable. `defaults` stand in for absent ones.
+
+        Raises:
+            InvalidValue: One is missing, too long or cannot be read.
+        """
+        values, missing = dict(defaults or {}), []
+        for assign in self.spec.assigns:
+            name = _argument(assign)
+            value = template.dig(result, assign.path)
+            if value is None:
+                value = template.dig(result, [name])
+            if not is_absent(value):
+                value = reader.read(name, _bounded(name, value), self._fields[assign.variable])
+            if not is_absent(value) and value != {}:
+                values[assign.variable] = value
+            elif not assign.optional and assign.variable not in values:
+                missing.append(wording.MISSING.format(name=name))
+        if missing:
+            raise MissingValue("; ".join(missing))
+        return values
+
+
+class Plan:
+    """Every step of a spec, by task."""
+
+    def __init__(self, spec: AgentSpec, model: type[BaseModel]) -> None:
+        fields = field_schemas(model)
+        self.spec, self.fields = spec, fields
+        self.is_warm = False
+        self.prompt_reads = template.names(spec.prompt)
+        _check_names("the main agent", self.prompt_reads, fields)
+        self.steps = {
+            group.name: tuple(Step(step, group, fields) for step in group.steps)
+            for group in spec.groups
+        }
+        self.task_tools = {g.name: Tool(g.name, g.when) for g in spec.groups if g.when}
+        self.main_tools = {tool_name(tool): tool for tool in spec.tools}
+        step_tools = {name for steps in self.steps.values() for s in steps for name in s.tools}
+        self.tool_names = step_tools | self.main_tools.keys()
+        if clash := step_tools & self.steps.keys():
+            raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
+
+
+@lru_cache(maxsize=64)
+def plan_for(spec: AgentSpec, model: type[BaseModel]) -> Plan:
+    """The plan, shared by every call with this spec and model."""
+    return Plan(spec, model)
+
+
+def _argument(assign: Assign) -> str:
+    # `finish` stays flat, which weak models handle best, however deep a tool's result is.
+    first = assign.path[0]
+    is_name = len(assign.path) == 1 and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(first))
+    return str(first) if is_name else assign.variable
+
+
+def _bounded(name: str, value: object) -> Any:
+    try:
+        if len(to_json(value, fallback=str).decode()) <= limits.MAX_VALUE_CHARS:
+            return plain(value)
+    except ValueError:
+        raise InvalidValue(f"{name}: it is not valid text or is nested too deeply") from None
+    raise InvalidValue(wording.TOO_LONG.format(name=name, limit=limits.MAX_VALUE_CHARS))
+
+
+def _parameters(tool: AppTool) -> dict[str, bool]:
+    """A tool's parameters, and whether each is required."""
+    if not callable(tool):
+        return {name: name in tool.required for name in tool.properties}
+    parameters = [*inspect.signature(tool).parameters.values()][1:]
+    return {p.name: p.default is p.empty for p in parameters if p.kind is not p.VAR_KEYWORD}
+
+
+def _check_names(task: str, names: Collection[str], known: Collection[str]) -> None:
+    if unknown := set(names) - set(known):
+        raise SpecError(
+            f"Task {task!r}: {min(unknown)!r} is not a field of the state. "
+            f"Add it to the model, or use one of: {', '.join(known)}."
+        )

@@ -1,0 +1,187 @@
+"""Builds each request to the model. Nothing here changes the call."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from pipecat_unmute import limits
+from pipecat_unmute.models.protocol import ModelRequest, Tool
+from pipecat_unmute.steps import template, wording
+from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
+from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.visit import ReadBack, Turn, Visit
+from pipecat_unmute.steps.wording import quoted
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_NOT_YET = Tool("not_yet", wording.NOT_YET_TOOL)
+_AGREED = Tool("agreed", wording.AGREED_TOOL)
+_LEAVE = Tool(
+    "leave_task",
+    wording.LEAVE_TOOL,
+    {
+        "type": "object",
+        "properties": {"request": {"type": "string", "description": wording.LEAVE_REQUEST}},
+    },
+)
+
+
+def reply(scene: Scene, visit: Visit) -> Ask:
+    """The request for a reply in a visit, which may be one that has not begun."""
+    step, turn = visit.step, scene.turn
+    is_retry = visit is scene.visit and turn.empty_replies > 0
+    finish_only = is_retry and turn.finish_only
+    messages = scene.transcript.view(visit)
+    # The parts that change least come first, so that providers can cache them.
+    parts = []
+    if messages and isinstance(messages[0], dict) and messages[0]["role"] == "system":
+        # Google ignores this message once a system instruction is set.
+        parts.append(str(messages.pop(0)["content"]))
+    parts += _lead(scene)
+    parts += _step_prompt(scene, visit, step) if step else _main_prompt(scene, visit)
+    if is_retry:
+        note = wording.EMPTY_NOTES[turn.empty_replies - 1]
+        parts.append(" ".join([note, wording.USE_CALLER, *[wording.USE_RESULT] * finish_only]))
+
+    spec_tools = tuple(step.spec.tools if step else scene.plan.spec.tools)
+    if step:
+        tools = [step.finish] if finish_only else _step_tools(scene, step)
+    else:
+        tools = [*scene.plan.task_tools.values()]
+    says_goodbye = bool(visit.hand_back and visit.hand_back.ends_call)
+    if says_goodbye:
+        tools = []
+    is_open = not (finish_only or says_goodbye)
+    request = ModelRequest("\n\n".join(parts), _well_formed(messages), tuple(tools))
+    speech = Speech(visit, opens=True, results_told=visit.returned)
+    return Ask(request, spec_tools if is_open else (), is_open, speech)
+
+
+def preview(scene: Scene, messages: Sequence[Any]) -> Ask:
+    """The request for a reply to `messages`, as if they had begun a turn."""
+    future = copy(scene)
+    future.transcript, future.turn = copy(scene.transcript), Turn()
+    future.visit = replace(
+        scene.visit, turns=scene.visit.turns + future.transcript.replace(messages)
+    )
+    return reply(future, future.visit)
+
+
+def finish_check(scene: Scene, step: Step) -> Check:
+    """Has the caller given what the step needs? At the call's end, this is the last decision."""
+    visit, hold = scene.visit, scene.state.record.hold
+    parts = [*_lead(scene), wording.DECIDE.format(instructions=_instructions(scene, step))]
+    if visit.summary:
+        parts.append(wording.SUMMARY.format(summary=quoted(visit.summary)))
+    # Results go in the prompt, as calls among the messages would need their tools and signatures.
+    if visit.results:
+        parts.append(wording.DECIDE_RESULTS.format(results=quoted(visit.results[-3:])))
+    if not scene.ended:
+        parts.append(wording.DECIDE_FINISH)
+    if hold:
+        held = wording.DECIDE_HELD if scene.ended else wording.HELD
+        parts.append(held.format(values=quoted(hold.values)))
+    elif scene.ended:
+        parts.append(wording.DECIDE_HUNG_UP)
+    return Check(_decision(scene, parts, step.finish), limits.CHECK_SECONDS)
+
+
+def agreement_check(scene: Scene, read_back: ReadBack) -> Check:
+    """Did the caller agree to what was read back?"""
+    parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(read_back.line))]
+    return Check(_decision(scene, parts, _AGREED), limits.WAIT_SECONDS, agreement=True)
+
+
+def summary(scene: Scene) -> Summarize:
+    """The request for a summary of the call so far."""
+    messages = [*scene.transcript.spoken(Visit(None)), _user(wording.SUMMARIZE_NOW)]
+    return Summarize(ModelRequest(wording.SUMMARIZE, messages))
+
+
+def _decision(scene: Scene, parts: list[str], tool: Tool) -> ModelRequest:
+    said = scene.transcript.spoken(scene.visit)[-limits.CHECK_MESSAGES :]
+    messages = [*said, _user(wording.DECIDE_NOW)]
+    return ModelRequest("\n\n".join(parts), messages, (tool, _NOT_YET), must_call=True)
+
+
+def _lead(scene: Scene) -> Iterator[str]:
+    if scene.plan.spec.prompt:
+        yield _render(scene, scene.plan.spec.prompt)
+    today = scene.state.reader.today
+    yield wording.TODAY.format(weekday=_WEEKDAYS[today.weekday()], date=today)
+
+
+def _instructions(scene: Scene, step: Step) -> str:
+    return _render(scene, step.spec.instructions)
+
+
+def _render(scene: Scene, text: str) -> str:
+    rendered = template.render(text, vars(scene.state.values), quoted)
+    return text if rendered == text else f"{rendered}\n{wording.QUOTES}"
+
+
+def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
+    progress, rules = scene.route.progress(step.task), step.spec.rules
+    yield wording.STEP.format(instructions=_instructions(scene, step))
+    if rules and step.name not in progress.closed:
+        yield wording.END_BY_TOOL.format(tools=" or ".join(rules))
+        yield from (wording.WILL_READ_BACK.format(tool=n) for n, r in rules.items() if r.confirm)
+    else:
+        yield wording.END_BY_FINISH
+    if visit.summary:
+        yield wording.SUMMARY.format(summary=quoted(visit.summary))
+    if step.name in progress.redo:
+        yield wording.REDO.format(values=quoted(scene.route.answers(step)))
+    if step.name in progress.in_doubt:
+        yield wording.IN_DOUBT.format(tools=" or ".join(rules))
+    if not visit.opened:
+        yield wording.BEGUN if step.tools else wording.OPEN
+    if visit is scene.visit and (hold := scene.state.record.hold):
+        yield wording.HELD.format(values=quoted(hold.values))
+    if visit.read_back:
+        call = visit.read_back.call
+        yield wording.READ_BACK.format(tool=call.name, values=quoted(call.arguments))
+
+
+def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
+    record, back = scene.state.record, visit.hand_back
+    if back and back.ends_call:
+        yield wording.GOODBYE.format(task=back.task)
+        return
+    # An early request is built before the record shows that the task finished.
+    just = [back.task] if back and back.request is None and not visit.turns else []
+    if finished := [task for task in record.finished if task not in just]:
+        yield wording.FINISHED.format(tasks=", ".join(finished))
+    if paused := [task for task in record.tasks if task not in just]:
+        yield wording.PAUSED.format(tasks=", ".join(paused))
+    if just:
+        yield wording.JUST_FINISHED.format(task=just[0])
+    elif back and not visit.turns:
+        yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
+    if back and back.failed_steps:
+        yield wording.JUST_FAILED.format(steps=", ".join(back.failed_steps))
+
+
+def _step_tools(scene: Scene, step: Step) -> list[Tool]:
+    can_finish = not step.spec.rules or step.name in scene.route.progress(step.task).closed
+    tools = [step.finish, _LEAVE] if can_finish else [_LEAVE]
+    if earlier := [other.name for other in scene.route.earlier(step)]:
+        steps = {"type": "array", "items": {"type": "string", "enum": earlier}}
+        schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
+        tools.append(Tool("go_back_to_step", wording.GO_BACK_TOOL, schema))
+    return tools
+
+
+def _well_formed(messages: list[Any]) -> Sequence[Any]:
+    """Newer Gemini and Claude models reject a request that opens on a call or ends on a reply."""
+    chat = [m for m in messages if isinstance(m, dict) and m["role"] != "system"]
+    if chat and chat[0].get("tool_calls"):
+        messages.insert(0, _user(wording.NO_NEW_WORDS))
+    if not chat or chat[-1]["role"] == "assistant":
+        messages.append(_user(wording.NO_NEW_WORDS))
+    return messages
+
+
+def _user(text: str) -> dict[str, str]:
+    return {"role": "user", "content": text}

@@ -1,0 +1,196 @@
+"""Which step comes next, and what saving, holding and going back do to the record."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from loguru import logger
+
+from pipecat_unmute.events import Dropped, DropReason, Held, Saved, Source, StepEnded
+from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.record import Hold, Origin, SnapshotError, TaskRecord
+from pipecat_unmute.steps import wording
+from pipecat_unmute.steps.plan import Plan, Step
+from pipecat_unmute.values.language import fold
+
+if TYPE_CHECKING:
+    from pipecat_unmute.state import CallState
+
+
+class Route:
+    """One call's way through the plan. It changes the record first, then tells the listeners."""
+
+    def __init__(self, plan: Plan, state: CallState[Any]) -> None:
+        self._plan, self._state, self._record = plan, state, state.record
+        if self._record.task not in (None, *plan.steps):
+            raise SnapshotError(f"The snapshot is in the unknown task {self._record.task!r}.")
+
+    def progress(self, task: str) -> TaskRecord:
+        """A task's record, which is blank before it starts."""
+        return self._record.tasks.get(task) or TaskRecord()
+
+    def start(self, task: str) -> None:
+        """Start a task, or resume it."""
+        self._record.task = task
+        self._record.tasks.setdefault(task, TaskRecord())
+
+    def upcoming(self, task: str, after: Step | None, *, guess: bool = False) -> Step | None:
+        """The first step that is neither done nor skipped. A guess tells nobody anything."""
+        progress = self.progress(task)
+        for step in self._plan.steps[task]:
+            if step.name in progress.done or (guess and step is after):
+                continue
+            if step.name in progress.redo or not self._skips(step, quiet=guess):
+                return step
+            if not guess and (after is None or step.index > after.index):
+                self._state.emit(StepEnded(task, step.name, "skipped"))
+        return None
+
+    def complete(self, task: str) -> None:
+        """End a task. Starting it again is a new run."""
+        self._record.task = None
+        del self._record.tasks[task]
+        if task not in self._record.finished:
+            self._record.finished.append(task)
+
+    def mark_done(self, step: Step) -> None:
+        """End a step."""
+        progress = self.progress(step.task)
+        progress.done.append(step.name)
+        progress.redo = [name for name in progress.redo if name != step.name]
+
+    def check(self, step: Step, values: Json) -> None:
+        """Raise `InvalidValue` if saving would fail."""
+        self._state.store.check(self._changes(step, values))
+
+    def save(self, step: Step, values: Json, source: Source, *, confirmed: bool) -> None:
+        """Save all of the values and end the step, or raise `InvalidValue` and do nothing."""
+        state, record = self._state, self._record
+        later = self._plan.steps[step.task][step.index + 1 :]
+        applied = [other for other in later if self._still_applies(other)]
+        changed = state.store.change(self._changes(step, values))
+        if appended := step.lists & values.keys():
+            self.progress(step.task).appended[step.name] = {name: values[name] for name in appended}
+        self._unconfirm(values)
+        record.confirmed += values if confirmed else ()
+        record.origins |= dict.fromkeys(values, Origin(source, step.name))
+        record.hold = None
+        self.mark_done(step)
+        stale = [self._clear(other) for other in applied if not self._still_applies(other)]
+        self.reopen_readers(changed, step)
+        saved = {name: getattr(state.values, name) for name in values}
+        for event in (Saved(step.name, saved, source, confirmed), *stale):
+            state.emit(event)
+
+    def reopen_readers(self, changed: Collection[str], by: Step | None = None) -> None:
+        """Ask again the steps that read a changed value."""
+        for task, progress in self._record.tasks.items():
+            first = by.index + 1 if by and by.task == task else 0
+            for step in self._plan.steps.get(task, ())[first:]:
+                ended = step.name in progress.done and step.name not in progress.closed
+                if ended and not step.reads.isdisjoint(changed):
+                    self._reopen(step)
+
+    def answers(self, step: Step) -> Json:
+        """What the state holds for a step, in the form that the step gave it."""
+        inputs = self._state.store.inputs() | self.progress(step.task).appended.get(step.name, {})
+        return {a.variable: inputs[a.variable] for a in step.spec.assigns if a.variable in inputs}
+
+    def hold(self, step: Step, values: Json) -> None:
+        """Keep an early finish's values, unless they are what the caller went back to change."""
+        if step.name in self.progress(step.task).redo:
+            old = self.answers(step)
+            if all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items()):
+                return
+        if values:
+            self._record.hold = Hold(step.name, values)
+            self._state.emit(Held(step.name, values))
+
+    def drop_hold(self, reason: DropReason) -> None:
+        """Give up the held values, if there are any."""
+        if hold := self._record.hold:
+            self._record.hold = None
+            self._state.emit(Dropped(hold.step, hold.values, reason))
+
+    def earlier(self, step: Step) -> list[Step]:
+        """The steps that the caller can ask to go back to."""
+        done = self.progress(step.task).done
+        return [s for s in self._plan.steps[step.task] if s.index < step.index or s.name in done]
+
+    def go_back(self, step: Step, names: Sequence[object]) -> str | None:
+        """Reopen earlier steps, or say why not."""
+        if not names:
+            return wording.NO_STEP_NAMED
+        earlier, progress = self.earlier(step), self.progress(step.task)
+        closed = [other for other in earlier if other.name in progress.closed]
+        # A model may name the value instead of its step.
+        known = {_loose(variable): other for other in earlier for variable in other.variables}
+        known |= {_loose(other.name): other for other in earlier}
+        chosen = []
+        for name in (str(name)[:64] for name in names):
+            if (target := known.get(_loose(name))) is None:
+                steps = ", ".join(other.name for other in earlier) or wording.NO_EARLIER_STEP
+                return wording.BAD_STEP.format(name=name, steps=steps)
+            for other in closed:
+                if other is target or other.reads & target.variables:
+                    return wording.STEP_IS_CLOSED.format(name=target.name, closed=other.name)
+            chosen.append(target)
+        for target in chosen:
+            self._reopen(target)
+            progress.redo.append(target.name)
+        return None
+
+    def _changes(self, step: Step, values: Json) -> Json:
+        lists = step.lists & values.keys()
+        return values | {name: [*self._others_items(step, name), *values[name]] for name in lists}
+
+    def _others_items(self, step: Step, name: str) -> list[Any]:
+        default = getattr(self._state.values, name)
+        items = list(self._state.store.inputs().get(name, default) or ())
+        for item in self.progress(step.task).appended.get(step.name, {}).get(name, ()):
+            if item in items:
+                items.remove(item)
+        return items
+
+    def _reopen(self, step: Step) -> None:
+        progress = self.progress(step.task)
+        progress.done = [name for name in progress.done if name != step.name]
+        self._unconfirm(step.variables)
+
+    def _unconfirm(self, names: Collection[str]) -> None:
+        self._record.confirmed = [name for name in self._record.confirmed if name not in names]
+
+    def _saved_by(self, step: Step) -> set[str]:
+        origins = self._record.origins
+        return {name for name in step.variables & origins.keys() if origins[name].step == step.name}
+
+    def _still_applies(self, step: Step) -> bool:
+        """Whether a conditional step has answers, and would be asked for them if it had none."""
+        if not step.spec.skip_if or step.name in self.progress(step.task).closed:
+            return False
+        saved = self._saved_by(step)
+        return bool(saved) and not self._skips(step, quiet=True, without=saved)
+
+    def _clear(self, step: Step) -> Dropped:
+        saved = self._saved_by(step)
+        values = {name: value for name, value in self.answers(step).items() if name in saved}
+        lists = {name: self._others_items(step, name) for name in step.lists}
+        self._reopen(step)
+        self._state.forget(saved, keep=lists)
+        self.progress(step.task).appended.pop(step.name, None)
+        return Dropped(step.name, values, "step_skipped")
+
+    def _skips(self, step: Step, *, quiet: bool, without: Collection[str] = ()) -> bool:
+        if step.spec.skip_if is None:
+            return False
+        try:
+            return bool(step.spec.skip_if(self._state.without(without) if without else self._state))
+        except Exception as error:
+            if not quiet:
+                logger.error(f"skip_if of {step.name!r} raised {type(error).__name__}, so it runs.")
+            return False
+
+
+def _loose(name: str) -> str:
+    return "".join(filter(str.isalnum, fold(name)))

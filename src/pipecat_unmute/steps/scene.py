@@ -1,0 +1,121 @@
+"""The present moment of a call, and the moves from one step to another."""
+
+from __future__ import annotations
+
+from collections import ChainMap, deque
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from pipecat_unmute.events import DropReason, Outcome, StepEnded, StepStarted
+from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.steps import template
+from pipecat_unmute.steps.actions import Check, HangUp, Say, Speech, Summarize, Verdict
+from pipecat_unmute.steps.plan import Plan, Step
+from pipecat_unmute.steps.route import Route
+from pipecat_unmute.steps.transcript import Transcript
+from pipecat_unmute.steps.visit import Caller, HandBack, Turn, Visit
+
+if TYPE_CHECKING:
+    from pipecat_unmute.state import CallState
+
+_DROP_REASONS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
+
+
+class Scene:
+    """The state that the rules share.
+
+    Attributes:
+        rounds: Model replies since the caller last spoke.
+        check: The decision that is wanted, and `verdict` its answer until it is applied.
+        closing: The closing tool's call that is running. It outlives a barge-in.
+        lines: A closing tool's `say`, which does too.
+        app_tool_names: The tools that the app offers in every step.
+        ended: Settling has begun.
+    """
+
+    def __init__(self, plan: Plan, state: CallState[Any]) -> None:
+        self.plan, self.state = plan, state
+        self.route = Route(plan, state)
+        self.transcript = Transcript()
+        self.visit = Visit(None, opened=True)
+        self.turn = Turn()
+        self.caller = Caller()
+        self.rounds = 0
+        self.check: Check | None = None
+        self.verdict: Verdict | None = None
+        self.summarizing: Summarize | None = None
+        self.closing: ToolCall | None = None
+        self.lines: deque[Say] = deque()
+        self.failed_steps: list[str] = []
+        self.app_tool_names: Collection[str] = ()
+        self.ended = False
+
+    def start_task(self, task: str) -> None:
+        """Go to a task's first open step."""
+        self.route.start(task)
+        self.failed_steps = []
+        self._enter(self.next_visit(task, self.route.upcoming(task, None)))
+
+    def end_step(self, outcome: Outcome, request: str = "") -> None:
+        """Go on from the current step."""
+        step = self.visit.step
+        assert step
+        if outcome == "left":
+            self.state.record.task = None
+        self.route.drop_hold(_DROP_REASONS.get(outcome, "step_failed"))
+        self.state.emit(StepEnded(step.task, step.name, outcome))
+        if self.ended:
+            self.visit = Visit(None)
+        elif outcome == "left":
+            self._enter(Visit(None, set(), hand_back=HandBack(step.task, request)))
+        else:
+            self._enter(self.next_visit(step.task, self.route.upcoming(step.task, step)))
+
+    def next_visit(self, task: str, step: Step | None) -> Visit:
+        """The visit to a step of a task, or to the main agent after its last."""
+        # A result that nobody has told the caller about goes along, so that somebody can.
+        visit = Visit(step, set(self.turn.untold_ids), self.transcript.position)
+        if step is None:
+            ends_call = self.plan.steps[task][0].group.then == "end"
+            visit.hand_back = HandBack(task, None, tuple(self.failed_steps), ends_call)
+        return visit
+
+    def line(self, text: str, *scopes: Mapping[str, Any]) -> str:
+        """A fixed line, with its values as they are said."""
+        values = ChainMap(*map(dict, scopes), vars(self.state.values))
+        return template.render(text, values, self.state.reader.language.speak)
+
+    def say(self, text: str, speech: Speech) -> Say:
+        """A fixed line, noted as part of this turn."""
+        self.note_speech(text, speech)
+        return Say(text, speech)
+
+    def note_speech(self, text: str, speech: Speech) -> None:
+        """Note words that are on their way to the caller."""
+        self.transcript.add({"role": "assistant", "content": text})
+        self.turn.speeches.append(speech)
+        self.turn.untold_ids.clear()
+
+    def hang_up_if_done(self) -> None:
+        """After the last words of a task that ends the call."""
+        if self.visit.hand_back and self.visit.hand_back.ends_call:
+            self.turn.agenda.append(HangUp())
+
+    def forget_check(self) -> None:
+        """Stop waiting for a decision."""
+        self.check = self.verdict = None
+
+    def _enter(self, visit: Visit) -> None:
+        turn, step = self.turn, visit.step
+        self.visit, self.summarizing = visit, None
+        self.forget_check()
+        turn.due, turn.held_finish, turn.empty_replies, turn.after_result = True, None, 0, "none"
+        if visit.hand_back:
+            turn.ended_tasks.add(visit.hand_back.task)
+            if visit.hand_back.request is None:
+                self.route.complete(visit.hand_back.task)
+        if step:
+            visit.tried = step.name in self.route.progress(step.task).in_doubt
+            if step.spec.opening == "listen" and not step.spec.announce:
+                visit.opened, turn.due = True, False
+            self.state.emit(StepStarted(step.task, step.name))

@@ -1,0 +1,304 @@
+"""The turn-taking of one call. A host reports what happens and does what `next()` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from pipecat_unmute import limits
+from pipecat_unmute.events import Checked
+from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.spec import AgentSpec, SpecError
+from pipecat_unmute.steps import calls, closing, look_ahead, requests, wording
+from pipecat_unmute.steps.actions import (
+    Action,
+    Ask,
+    Check,
+    Reply,
+    Say,
+    Speech,
+    Summarize,
+    Verdict,
+)
+from pipecat_unmute.steps.plan import plan_for
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.visit import Turn
+from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.spoken import Reader
+
+if TYPE_CHECKING:
+    from pipecat_unmute.state import CallState
+
+
+class CallTasks:
+    """The tasks of one call.
+
+    Attributes:
+        gave_up_line: Spoken when the model fails or stays silent.
+        gave_up_after_tool_line: Spoken instead when that follows a step tool's result.
+    """
+
+    def __init__(self, spec: AgentSpec, state: CallState[Any], *, today: date) -> None:
+        if not isinstance(spec, AgentSpec):
+            raise SpecError("Pass an AgentSpec, as in AgentSpec(prompt, tasks=[task]).")
+        if state.tasks:
+            raise ValueError("This CallState already serves a call. Make one for each call.")
+        model: Any = state.store.model
+        self.scene = Scene(plan_for(spec, model), state)
+        state.tasks, state.reader = self, Reader(Language.of(spec.language), today)
+        apologies = wording.APOLOGIES.get(state.reader.language.code, wording.APOLOGIES["en"])
+        self.gave_up_line, self.gave_up_after_tool_line = apologies
+        self._started = False
+
+    @property
+    def step(self) -> str | None:
+        """The current step's name, or None while the main agent has the caller."""
+        return self.scene.visit.step.name if self.scene.visit.step else None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a reply, a tool or a check is due or in flight."""
+        scene, turn = self.scene, self.scene.turn
+        work = (turn.due, turn.asking, turn.agenda, turn.running, scene.lines)
+        waits = scene.check and scene.verdict and scene.caller.speaking
+        return any((*work, scene.closing, scene.summarizing, scene.check and not waits))
+
+    def start(self, messages: Sequence[Any] = ()) -> None:
+        """Open the call in its resumed or starting task. `messages` were there before it."""
+        if self._started:
+            return
+        self._started = True
+        scene, record = self.scene, self.scene.state.record
+        scene.transcript.replace(messages)
+        start = scene.plan.spec.start_name
+        if task := record.task or (None if start in record.finished else start):
+            scene.start_task(task)
+        if record.hold and record.hold.step != self.step:
+            scene.route.drop_hold("invalid")
+        scene.turn = Turn()
+
+    def caller_started(self) -> None:
+        """The caller began to speak."""
+        self.start()
+        caller, visit = self.scene.caller, self.scene.visit
+        caller.speaking = caller.unclear = True
+        caller.began_in = visit if visit.opened else None
+        heard = visit.read_back and visit.read_back.status not in ("reading", "stale")
+        caller.had_heard = visit.read_back if heard else None
+        if hold := self.scene.state.record.hold:
+            hold.answered = True
+
+    def interrupted(self) -> None:
+        """The reply, its speech and its tools were cancelled."""
+        old, visit = self.scene.turn, self.scene.visit
+        unplayed = [speech for speech in old.speeches if not speech.started]
+        if any(speech.announces and speech.visit is visit for speech in unplayed):
+            visit.announced = False
+        closes = self.scene.closing
+        running = old.running.keys() - {closes.id if closes else None}
+        busy = old.cut_short or old.due or old.agenda or old.asking or running or unplayed
+        reading = visit.read_back and visit.read_back.status == "reading"
+        cut_short = bool(busy or reading or visit.told < visit.returned)
+        self.scene.turn = Turn(interrupted=True, cut_short=cut_short, ended_tasks=old.ended_tasks)
+
+    def caller_stopped(self, messages: Sequence[Any]) -> None:
+        """The caller's speech ended and brought no words."""
+        self.scene.caller.speaking = False
+        if (old := self.scene.turn).interrupted:
+            self.turn(messages)
+            self.scene.turn.due = old.cut_short or old.due
+
+    def turn(self, messages: Sequence[Any], *, today: date | None = None) -> None:
+        """A reply is wanted. `messages` is the whole conversation, as OpenAI chat messages."""
+        self.start()
+        scene, old = self.scene, self.scene.turn
+        if today:
+            scene.state.reader = replace(scene.state.reader, today=today)
+        scene.turn = Turn(due=True)
+        if not self._hear(messages):
+            scene.turn.ended_tasks, scene.turn.untold_ids = old.ended_tasks, old.untold_ids
+
+    def next(self) -> Action | None:
+        """The next thing to do, or None until something else happens."""
+        scene = self.scene
+        turn, speaking = scene.turn, scene.caller.speaking
+        if turn.asking or (speaking and turn.interrupted):
+            return None
+        if scene.lines:
+            line = scene.lines.popleft()
+            return scene.say(line.text, line.speech)
+        if not (turn.agenda or turn.running or speaking):
+            self._apply_what_waited()
+        if turn.agenda:
+            return turn.agenda.popleft()
+        waits = turn.running or scene.closing or scene.summarizing
+        if not turn.due or waits or (scene.check and scene.check.agreement):
+            return None
+        return self._speak()
+
+    def ahead(self) -> Ask | None:
+        """The request to send early, beside the reply or check in flight."""
+        return look_ahead.guess(self.scene)
+
+    def preview(self, messages: Sequence[Any]) -> Ask:
+        """What `turn(messages)` would most likely ask. It changes nothing."""
+        return requests.preview(self.scene, messages)
+
+    def replied(self, ask: Ask, reply: Reply) -> None:
+        """The model answered. The answer to an interrupted `Ask` is ignored."""
+        scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
+        if turn.asking is not ask:
+            return
+        text = reply.text.strip()
+        turn.asking, turn.reply_spoke, turn.reply_asked = None, bool(text), text.endswith("?")
+        if text:
+            scene.note_speech(text, ask.speech)
+        if reply.failed:
+            self._apologise()
+        elif reply.calls and not (text and visit.hand_back and visit.hand_back.ends_call):
+            calls.take(scene, reply)
+            turn.empty_replies = 0
+        elif text:
+            scene.rounds = turn.empty_replies = 0
+            scene.hang_up_if_done()
+            wanted = visit.unchecked and visit.can_be_checked and not turn.held_finish
+            if wanted and visit.step and not scene.ended:
+                visit.unchecked = False
+                scene.check, scene.verdict = requests.finish_check(scene, visit.step), None
+                turn.agenda.append(scene.check)
+        elif not reply.waits and not scene.ended:
+            self._retry()
+
+    def closing_tool_starts(self, call: ToolCall) -> bool:
+        """Whether a `Run`'s closing tool may start now. If so it must be left to finish."""
+        return closing.starts(self.scene, call)
+
+    def tool_returned(
+        self, call: ToolCall, result: object, *, failed: bool = False, reply: bool = True
+    ) -> None:
+        """A tool gave its result. `failed` means it raised, and `reply` that it wants an answer."""
+        calls.returned(self.scene, call, result, failed=failed, reply=reply)
+
+    def tool_detached(self, call: ToolCall) -> None:
+        """A tool goes on in the background, and the turn does not wait for it."""
+        if self.scene.turn.running.pop(call.id, None) and not self.scene.turn.running:
+            calls.act(self.scene)
+
+    def decided(self, check: Check, verdict: Verdict) -> None:
+        """A check came back. The answer to one that is no longer wanted is ignored."""
+        if check is self.scene.check and self.step:
+            self.scene.verdict = verdict
+            name: Any = verdict if isinstance(verdict, str) else verdict.name
+            self.scene.state.emit(Checked(self.step, name))
+
+    def summarized(self, request: Summarize, text: str) -> None:
+        """The summary came back. A blank one falls back to the spoken conversation."""
+        if request is self.scene.summarizing:
+            self.scene.summarizing, self.scene.visit.summary = None, text.strip()
+
+    def playing(self, speech: Speech) -> None:
+        """The caller began to hear a speech."""
+        speech.started = True
+        if speech.visit and speech.opens:
+            speech.visit.opened = True
+
+    def played(self, speech: Speech) -> None:
+        """The caller heard a speech to its end."""
+        self.playing(speech)
+        if speech.visit:
+            speech.visit.told = max(speech.visit.told, speech.results_told)
+        if speech.read_back and speech.read_back.status == "reading":
+            speech.read_back.status = "heard"
+
+    def end(self, messages: Sequence[Any] | None = None) -> None:
+        """Settling begins, and live replies can no longer save. `messages` adds last words."""
+        if messages is not None:
+            self._hear(messages)
+        self.scene.ended, self.scene.summarizing = True, None
+        self.scene.forget_check()
+
+    def _hear(self, messages: Sequence[Any]) -> bool:
+        scene, caller, visit = self.scene, self.scene.caller, self.scene.visit
+        if not (new := scene.transcript.replace(messages)):
+            return False
+        if not caller.speaking:
+            self.caller_started()
+        caller.speaking, caller.unclear, caller.has_spoken = False, False, True
+        scene.rounds = 0
+        scene.forget_check()
+        visit.turns += new
+        if caller.began_in is visit:
+            visit.spoke = visit.unchecked = True
+            visit.tried = False
+        if visit.read_back:
+            visit.read_back.status = "answered" if caller.had_heard is visit.read_back else "stale"
+        if hold := scene.state.record.hold:
+            hold.answered = True
+        return True
+
+    def _apply_what_waited(self) -> None:
+        """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
+        scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
+        if scene.ended:
+            return
+        if (verdict := scene.verdict) is not None:
+            scene.forget_check()
+            if visit.read_back and visit.read_back.status == "answered":
+                turn.due = isinstance(verdict, str) or verdict.name != "agreed"
+                if turn.due:
+                    visit.read_back.status = "unjudged" if isinstance(verdict, str) else "stale"
+                else:
+                    agreed = visit.read_back.call
+                    calls.run(scene, [ToolCall(agreed.name, agreed.arguments)])
+            elif not isinstance(verdict, str) and verdict.name == "finish":
+                calls.finish(scene, verdict, "check")
+        if turn.held_finish and visit.told >= visit.returned:
+            held, turn.held_finish = turn.held_finish, None
+            calls.finish(scene, held, "finish")
+
+    def _speak(self) -> Action | None:
+        scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
+        spec, read_back = visit.step.spec if visit.step else None, visit.read_back
+        if read_back and read_back.status == "reading":
+            turn.due = False
+            speech = Speech(visit, opens=True, results_told=visit.returned, read_back=read_back)
+            return scene.say(read_back.line, speech)
+        if read_back and read_back.status == "answered" and not scene.ended:
+            scene.check = requests.agreement_check(scene, read_back)
+            return scene.check
+        if spec and spec.announce and not visit.announced:
+            visit.announced, turn.due = True, spec.opening == "generate"
+            speech = Speech(visit, opens=not turn.due, announces=True)
+            return scene.say(scene.line(spec.announce), speech)
+        if spec and spec.history == "summary" and visit.summary is None and not scene.ended:
+            scene.summarizing = requests.summary(scene)
+            return scene.summarizing
+        turn.due = False
+        if scene.rounds >= limits.MAX_ROUNDS:
+            self._apologise()
+            return turn.agenda.popleft()
+        scene.rounds += 1
+        turn.asking = requests.reply(scene, visit)
+        return turn.asking
+
+    def _retry(self) -> None:
+        scene, turn, step = self.scene, self.scene.turn, self.scene.visit.step
+        if turn.empty_replies < limits.EMPTY_REPLY_ATTEMPTS:
+            turn.empty_replies += 1
+            turn.due = True
+        elif step and step.name in step.group.non_blocking_names:
+            scene.route.mark_done(step)
+            scene.failed_steps.append(step.name)
+            scene.end_step("failed")
+        else:
+            self._apologise()
+
+    def _apologise(self) -> None:
+        scene, turn = self.scene, self.scene.turn
+        line = self.gave_up_line if turn.after_result == "none" else self.gave_up_after_tool_line
+        turn.empty_replies = 0
+        say: Say = scene.say(line, Speech())
+        turn.agenda.append(say)
+        scene.hang_up_if_done()

@@ -1,0 +1,32 @@
+"""`{{variable}}` and `{{variable.part}}` in prompts and lines."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+_PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*(?:\.\w+)*)\s*\}\}")
+
+
+def names(*templates: str | None) -> frozenset[str]:
+    """The variables that templates read."""
+    paths = (path for text in templates for path in _PLACEHOLDER.findall(text or ""))
+    return frozenset(path.partition(".")[0] for path in paths)
+
+
+def render(template: str, values: Mapping[str, Any], show: Callable[[Any], str]) -> str:
+    """Fill a template in one pass, so that a value is never read as a template."""
+    return _PLACEHOLDER.sub(lambda found: show(dig(values, found[1].split("."))), template)
+
+
+def dig(value: Any, path: Iterable[str | int]) -> Any:
+    """What sits at a path in dicts, lists and models, or None."""
+    for key in path:
+        if hasattr(value, "model_fields_set"):
+            value = vars(value)
+        if isinstance(value, Mapping):
+            value = value.get(key)
+        elif isinstance(value, list | tuple) and re.fullmatch(r"-?[0-9]{1,9}", str(key)):
+            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
+        else:
+            return None
+    return value

@@ -1,0 +1,1 @@
+"""Values: their schemas, their spoken forms and their storage."""

@@ -1,0 +1,108 @@
+"""JSON schemas of a state's fields, in the subset that every provider accepts."""
+
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
+
+from pipecat_unmute.models.protocol import Json
+
+Phone = Annotated[str, Field(json_schema_extra={"format": "phone"})]
+"""A phone number, saved in E.164 form such as `+14155550123`."""
+
+Email = Annotated[str, Field(json_schema_extra={"format": "email"})]
+"""An email address, saved in lower case."""
+
+_FORMAT_HINTS = {
+    "date": "YYYY-MM-DD",
+    "time": "24-hour HH:MM",
+    "date-time": "YYYY-MM-DDTHH:MM",
+    "phone": "A phone number",
+    "email": "An email address",
+}
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "pattern")
+
+
+class _Generator(GenerateJsonSchema):
+    def date_schema(self, schema: core_schema.DateSchema) -> Json:
+        # A PastDate turns "Friday" into last Friday.
+        return super().date_schema(schema) | {"past": schema.get("now_op") == "past"}
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> Json:
+        return {"type": "number"}
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Json:
+        # A field that no step assigns may be of any type.
+        return {}
+
+
+@lru_cache(maxsize=256)
+def field_schemas(model: type[BaseModel]) -> dict[str, Json]:
+    """Each field's schema by field name, with references inlined and `None` left out."""
+    whole = model.model_json_schema(by_alias=False, schema_generator=_Generator)
+    definitions = whole.get("$defs", {})
+
+    def inline(schema: Json, inside: frozenset[str]) -> Json:
+        schema = dict(schema)
+        if reference := schema.pop("$ref", None):
+            if reference in inside:
+                return {"type": "object"}
+            return inline(definitions[reference.rpartition("/")[2]] | schema, inside | {reference})
+        if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
+            options = [inline(o, inside) for o in options if o.get("type") != "null"]
+            return options[0] | schema if len(options) == 1 else schema | {"anyOf": options}
+        if "const" in schema:
+            schema["enum"] = [schema.pop("const")]
+        if "properties" in schema:
+            schema["properties"] = {k: inline(v, inside) for k, v in schema["properties"].items()}
+        if schema.get("type") == "array":
+            schema["items"] = inline(schema.get("items") or {}, inside)
+        return schema
+
+    found = inline(whole, frozenset())["properties"]
+    return {name: found.get(name, {}) for name in model.model_fields}
+
+
+def portable(schema: Json) -> Json:
+    """Keep the keywords that all providers take, and put the others in the description."""
+    kept: Json = {key: schema[key] for key in ("type", "required") if key in schema}
+    notes = [schema.get("description"), _FORMAT_HINTS.get(schema.get("format", ""))]
+    notes += [f"{key}: {schema[key]}" for key in _BOUNDS if key in schema]
+    if choices := [choice for choice in schema.get("enum", ()) if choice is not None]:
+        if all(isinstance(choice, str) for choice in choices):
+            kept |= {"type": "string", "enum": choices}
+        else:
+            notes.append(f"One of {choices}")
+    if "properties" in schema:
+        kept["properties"] = {name: portable(inner) for name, inner in schema["properties"].items()}
+    if "items" in schema:
+        kept["items"] = portable(schema["items"])
+    if "anyOf" in schema:
+        kept["anyOf"] = [portable(option) for option in schema["anyOf"]]
+    else:
+        kept.setdefault("type", "string")
+    if description := ". ".join(note.rstrip(".") for note in notes if note):
+        kept["description"] = description
+    return kept
+
+
+def strict(schema: Json) -> Json:
+    """The form that structured output needs: every property required, and so nullable."""
+    schema = dict(schema)
+    if "items" in schema:
+        schema["items"] = strict(schema["items"])
+    if "anyOf" in schema:
+        schema["anyOf"] = [strict(option) for option in schema["anyOf"]]
+    if schema.get("type") == "object":
+        properties = {
+            name: {"anyOf": [strict(inner), {"type": "null"}]}
+            for name, inner in schema.get("properties", {}).items()
+        }
+        schema |= {
+            "properties": properties,
+            "required": [*properties],
+            "additionalProperties": False,
+        }
+    return schema
