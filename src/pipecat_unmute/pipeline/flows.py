@@ -101,7 +101,7 @@ class UnmuteFlows(FrameProcessor):
         await (self._driver.close() if self._driver else self.settle())
         if self._call:
             await self._call.drain()
-        await super().cleanup()
+        await super().cleanup()  # type: ignore[no-untyped-call]
 
     async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
         """Follow the caller's turns and the call's end."""

@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Sequence
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
 
 from pipecat.frames.frames import (
     ControlFrame,
@@ -69,7 +69,8 @@ class Tap:
         self.llm, self._listener = llm, listener
         self._reader: ReplyReader | None = None
         self._process, self._push = llm.process_frame, llm.push_frame
-        self.run_calls, self._cleanup = llm.run_function_calls, llm.cleanup
+        self.run_calls = llm.run_function_calls
+        self._cleanup: Callable[[], Awaitable[None]] = llm.cleanup
         vars(llm).update(
             process_frame=self._on_process,
             push_frame=self._on_push,
@@ -181,7 +182,7 @@ class Tap:
         else:
             await self.run_calls(function_calls)
 
-    async def _on_cleanup(self) -> Any:
+    async def _on_cleanup(self) -> None:
         # Some services close their client here, and settling may still need it.
         await self._listener.close()
         await self._cleanup()

@@ -1,0 +1,212 @@
+"""A typed call through a real Pipecat pipeline."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, Generic, Literal, Self
+
+from pipecat.frames import frames
+from pipecat.pipeline.pipeline import Pipeline
+from pipecat.pipeline.worker import PipelineWorker
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.processors.aggregators.llm_response_universal import (
+    LLMContextAggregatorPair,
+    LLMUserAggregatorParams,
+)
+from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
+from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
+from pipecat.workers.runner import WorkerRunner
+
+from pipecat_unmute.call import CallHooks
+from pipecat_unmute.events import CallEnd, Event, ValuesT
+from pipecat_unmute.models.protocol import ModelCall
+from pipecat_unmute.models.service import ModelCallLLMService
+from pipecat_unmute.pipeline.flows import UnmuteFlows
+from pipecat_unmute.spec import AgentSpec
+from pipecat_unmute.state import CallState
+from pipecat_unmute.testing.scripted import ScriptedModel
+from pipecat_unmute.testing.speaker import Probe, Speaker
+
+_PATIENCE_SECONDS = 90
+
+
+class TextCall(Generic[ValuesT]):
+    """Use it with `async with`. An error inside the block carries the transcript.
+
+    Args:
+        spec: The agent.
+        state: The call's state.
+        model: A `ModelCall`, a Pipecat LLM service or an `LLMSwitcher`.
+        context: The app's context, with its own messages and tools.
+        user_params: Replaces the user aggregator's parameters.
+        worker: Keyword arguments for Pipecat's `PipelineWorker`, such as `app_resources`.
+        on_line: Gets each line of the transcript as it happens.
+        **options: For `UnmuteFlows`. Look-ahead is off for a `ScriptedModel`, whose replies it
+            would use up.
+
+    Attributes:
+        heard: What the agent said, a reply at a time.
+        events: What reached `hooks`.
+        errors: The pipeline's error messages.
+    """
+
+    def __init__(
+        self,
+        spec: AgentSpec,
+        state: CallState[ValuesT],
+        model: ModelCall | FrameProcessor,
+        *,
+        context: LLMContext | None = None,
+        user_params: LLMUserAggregatorParams | None = None,
+        worker: dict[str, Any] | None = None,
+        on_line: Callable[[str], object] | None = None,
+        **options: Any,
+    ) -> None:
+        self.state, self.hooks, self.context = state, CallHooks(state), context or LLMContext()
+        self.heard: list[str] = []
+        self.events: list[Event] = []
+        self.errors: list[str] = []
+        self._lines: list[str] = []
+        self._on_line = on_line
+        self.hooks.on()(self._note_event)
+        options.setdefault("look_ahead", not isinstance(model, ScriptedModel))
+        self.flows = UnmuteFlows(spec, call=self.hooks, **options)
+        self.llm = model if isinstance(model, FrameProcessor) else ModelCallLLMService(model)
+        turns = ExternalUserTurnStrategies()
+        turns.stop = [ExternalUserTurnStopStrategy(wait_for_transcript=False)]
+        params = user_params or LLMUserAggregatorParams(user_turn_strategies=turns)
+        pair = LLMContextAggregatorPair(self.context, user_params=params)
+        self._user, self._speaker = pair.user(), Speaker(self._note_speech)
+        stages = [self._user, self.flows, self.llm, self._speaker, pair.assistant()]
+        settings: dict[str, Any] = {"enable_rtvi": False, "idle_timeout_secs": None}
+        self.worker = PipelineWorker(Pipeline(stages), **(settings | (worker or {})))
+        self.worker.add_event_handler("on_pipeline_error", self._note_error)
+        pair.assistant().add_event_handler("on_after_process_frame", self._note_probe)
+        self._speaking = False
+
+    async def __aenter__(self) -> Self:
+        started = asyncio.Event()
+        self.worker.add_event_handler("on_pipeline_started", lambda *_: started.set())
+        runner = WorkerRunner(handle_sigint=False)
+        await runner.add_workers(self.worker)
+        self._running = asyncio.create_task(runner.run())
+        await self.until(lambda: started.is_set() or self.is_over)
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        await self.hang_up()
+        if error:
+            error.add_note(f"\nThe call:\n{self.transcript}")
+
+    @property
+    def transcript(self) -> str:
+        """Who said what, with each event in its place."""
+        return "\n".join(self._lines)
+
+    @property
+    def step(self) -> str | None:
+        """The current step's name."""
+        return self.flows.tasks.step
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the pipeline has ended."""
+        return self._running.done()
+
+    async def open(self) -> list[str]:
+        """Have the agent speak first, and return what it said."""
+        await self.worker.queue_frame(frames.LLMRunFrame())
+        return await self.wait()
+
+    async def say(self, text: str, *, wait: bool = True) -> list[str]:
+        """Speak a whole turn, and return what the agent said to it. `""` is a cough."""
+        await self.start_speaking(text)
+        return await self.stop_speaking(wait=wait)
+
+    async def start_speaking(self, text: str = "") -> None:
+        """Barge in, and leave the turn open."""
+        scene = self.flows.tasks.scene
+        if not self._speaking:
+            self._speaking, before = True, scene.turn
+            await self.worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
+            await self.until(lambda: scene.turn is not before or self.is_over)
+            await self._drain()
+        if text.strip():
+            self._note(f"caller: {text}")
+            await self.worker.queue_frame(frames.TranscriptionFrame(text, "caller", ""))
+            await self.until(
+                lambda: text.strip() in self._user.aggregation_string() or self.is_over
+            )
+
+    async def stop_speaking(self, *, wait: bool = True) -> list[str]:
+        """Close the open turn, and return what the agent said to it."""
+        self._speaking, before = False, len(self.heard)
+        await self.worker.queue_frame(frames.ProposedUserStoppedSpeakingFrame())
+        await self.until(lambda: not self.flows.tasks.scene.caller.speaking or self.is_over)
+        if wait:
+            await self.wait()
+        return self.heard[before:]
+
+    def pause_audio(self, before: Literal["start", "end"] = "end") -> None:
+        """Stop the agent's speech just short of its start or its end, so a barge-in lands there."""
+        self._speaker.paused_before = before
+
+    async def resume_audio(self) -> list[str]:
+        """Let it play on, and return what was then said."""
+        self._speaker.paused_before = None
+        return await self.wait()
+
+    async def wait(self) -> list[str]:
+        """Wait until the agent has nothing left to do, and return what it said meanwhile."""
+        before, quiet = len(self.heard), 0
+        # One quiet moment can be the gap between a result and the work that it wakes.
+        while quiet < 2 and not self.is_over:
+            await self._drain()
+            quiet = 0 if self.flows.tasks.is_busy else quiet + 1
+            await self.until(lambda: not self.flows.tasks.is_busy or self.is_over)
+        return self.heard[before:]
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait until something is true."""
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            spins = 0
+            while not condition():
+                await asyncio.sleep(0 if (spins := spins + 1) < 200 else 0.002)
+
+    async def hang_up(self, how: Literal["cancel", "end"] = "cancel") -> CallEnd[ValuesT]:
+        """End the call, at once as a disconnect does, or by an `EndFrame`."""
+        if not self.is_over:
+            self._note("caller hangs up")
+            end = frames.EndFrame()
+            await (self.worker.cancel() if how == "cancel" else self.worker.queue_frame(end))
+        await self._running
+        return await self.hooks.end()
+
+    async def _drain(self) -> None:
+        probe = Probe()
+        probe.interruptible = False
+        await self.worker.queue_frame(probe)
+        await self.until(lambda: probe.arrived.is_set() or self.is_over)
+
+    def _note(self, line: str) -> None:
+        self._lines.append(line)
+        if self._on_line:
+            self._on_line(line)
+
+    def _note_speech(self, text: str) -> None:
+        self.heard.append(text)
+        self._note(f"agent:  {text}")
+
+    def _note_event(self, event: Event) -> None:
+        self.events.append(event)
+        details = " ".join(f"{f.name}={getattr(event, f.name)!r}" for f in fields(event))
+        self._note(f"        [{type(event).__name__} {details}]")
+
+    def _note_error(self, _: object, frame: frames.ErrorFrame) -> None:
+        self.errors.append(frame.error)
+        self._note(f"        [error: {frame.error}]")
+
+    def _note_probe(self, _: object, frame: frames.Frame) -> None:
+        if isinstance(frame, Probe):
+            frame.arrived.set()

@@ -1,0 +1,156 @@
+"""Models that understand the caller from labels, and have one habit each.
+
+An answer depends on the request alone, so these work with look-ahead and can be shared.
+"""
+
+import re
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from pipecat_unmute.models.protocol import Json, ModelRequest, Tool, ToolCall
+from pipecat_unmute.steps import wording
+
+Label: TypeAlias = Mapping[str, Any] | ToolCall | bool
+Meanings: TypeAlias = Mapping[str, Label | Sequence[Label]]
+Answer: TypeAlias = list[str | ToolCall]
+
+_CLOSING = re.compile(re.escape(wording.END_BY_TOOL).replace(r"\{tools\}", r"([\w-]+).*?"))
+
+
+@dataclass
+class _Reading:
+    """What a request says, by the labels.
+
+    Attributes:
+        values: Everything the caller has given, with later words winning.
+        latest: The labels of their latest words.
+        tried: The tools called since then, and `result` what the last one gave.
+    """
+
+    request: ModelRequest
+    tools: dict[str, Tool]
+    values: Json = field(default_factory=dict)
+    latest: Sequence[Label] = ()
+    tried: list[str] = field(default_factory=list)
+    result: str = ""
+
+    @property
+    def is_opening(self) -> bool:
+        return wording.BEGUN in self.request.system
+
+    def call(self, name: str) -> ToolCall | None:
+        """A call of this tool, if it is offered and the caller has given all that it needs."""
+        if name not in self.tools or any(label is False for label in self.latest):
+            return None
+        parameters = self.tools[name].parameters
+        if not self.values.keys() >= set(parameters.get("required", ())):
+            return None
+        return ToolCall(
+            name, {k: v for k, v in self.values.items() if k in parameters["properties"]}
+        )
+
+
+class ObedientModel:
+    """Asks for what a step needs, and calls `finish` in silence once the caller has given it.
+
+    Args:
+        meanings: What each of the caller's lines means: a dict of the values it gives, a
+            `ToolCall` it asks for, `True` for yes, `False` for no or a doubt, or a list of these.
+            Any other line means nothing.
+    """
+
+    def __init__(self, meanings: Meanings) -> None:
+        self.meanings = meanings
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+        """Yield the answer."""
+        reading = self._read(request)
+        for part in self._decide(reading) if request.must_call else self._reply(reading):
+            yield part
+
+    def _read(self, request: ModelRequest) -> _Reading:
+        reading = _Reading(request, {tool.name: tool for tool in request.tools})
+        for message in request.messages:
+            said = message.get("content")
+            if message["role"] == "user" and said not in (wording.NO_NEW_WORDS, wording.DECIDE_NOW):
+                meaning = self.meanings.get(str(said), ())
+                reading.latest = meaning if isinstance(meaning, Sequence) else [meaning]
+                reading.tried, reading.result = [], ""
+                for label in reading.latest:
+                    reading.values |= label if isinstance(label, Mapping) else {}
+            elif message["role"] == "tool":
+                reading.result = str(said)
+            reading.tried += [call["function"]["name"] for call in message.get("tool_calls") or ()]
+        return reading
+
+    def _decide(self, reading: _Reading) -> Answer:
+        if "agreed" in reading.tools:
+            return [ToolCall("agreed" if [*reading.latest] == [True] else "not_yet")]
+        return [reading.call("finish") or ToolCall("not_yet")]
+
+    def _reply(self, reading: _Reading) -> Answer:
+        for label in () if reading.is_opening else reading.latest:
+            is_due = isinstance(label, ToolCall) and label.name not in reading.tried
+            if is_due and isinstance(label, ToolCall) and label.name in reading.tools:
+                return [ToolCall(label.name, label.arguments)]
+        if closes := _CLOSING.search(reading.request.system):
+            call = None if closes[1] in reading.tried else reading.call(closes[1])
+            return [call or self._question(reading, closes[1])]
+        if "finish" not in reading.tools:
+            return ["Is there anything else?" if reading.tools else "Goodbye."]
+        finish = None if "finish" in reading.tried else reading.call("finish")
+        if finish is None:
+            return [self._question(reading, "finish")]
+        return self._open(reading, finish) if reading.is_opening else self._end(finish)
+
+    def _question(self, reading: _Reading, tool: str) -> str:
+        if reading.result and "refused" not in reading.result:
+            return "I have the result."
+        names = reading.tools[tool].parameters["properties"] if tool in reading.tools else ()
+        return f"What is the {' and '.join(names)}?" if names else "Shall we go on?"
+
+    def _open(self, reading: _Reading, finish: ToolCall) -> Answer:
+        return [self._question(reading, "finish")]
+
+    def _end(self, finish: ToolCall) -> Answer:
+        return [finish]
+
+
+class ChattyModel(ObedientModel):
+    """Says "Got it." with each `finish`."""
+
+    def _end(self, finish: ToolCall) -> Answer:
+        return ["Got it.", finish]
+
+
+class ForgetfulModel(ObedientModel):
+    """Says "Noted." and never calls `finish`, so only the finish check ends a step."""
+
+    def _end(self, finish: ToolCall) -> Answer:
+        return ["Noted."]
+
+
+class EagerModel(ObedientModel):
+    """Calls `finish` as a step opens, if the caller gave its values earlier."""
+
+    def _open(self, reading: _Reading, finish: ToolCall) -> Answer:
+        return [f"I have {', '.join(map(str, finish.arguments.values()))}. Is that right?", finish]
+
+
+class SilentModel(ObedientModel):
+    """Gives empty replies in a step.
+
+    Args:
+        times: How many in a row before it answers. Four or more means that it never does.
+    """
+
+    def __init__(self, meanings: Meanings, *, times: int = 1) -> None:
+        super().__init__(meanings)
+        self.times = times
+
+    def _reply(self, reading: _Reading) -> Answer:
+        notes = enumerate(wording.EMPTY_NOTES, 1)
+        retries = next((count for count, note in notes if note in reading.request.system), 0)
+        in_step = reading.tools.keys() & {"finish", "leave_task"}
+        return [] if in_step and retries < self.times else super()._reply(reading)

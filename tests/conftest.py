@@ -1,0 +1,18 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from loguru import logger
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+logger.remove()
+
+
+@pytest.fixture
+def logs():
+    """This library's log lines, at every level."""
+    lines = []
+    sink = logger.add(lines.append, level="TRACE", filter="pipecat_unmute", format="{message}")
+    yield lines
+    logger.remove(sink)

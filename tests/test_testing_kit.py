@@ -1,0 +1,54 @@
+from datetime import date
+
+import pytest
+from salon import MEANINGS, TUESDAY, text_call
+
+from pipecat_unmute.testing import (
+    ChattyModel,
+    EagerModel,
+    ForgetfulModel,
+    ObedientModel,
+    SilentModel,
+)
+
+MODELS = [ObedientModel, ChattyModel, ForgetfulModel, EagerModel, SilentModel]
+LINES = ["I want to book.", "A haircut.", "Tuesday.", "Dana."]
+
+
+@pytest.mark.parametrize("kind", MODELS)
+async def test_every_weak_model_completes_a_booking(kind):
+    async with text_call(kind(MEANINGS)) as call:
+        last_words = [(await call.say(line))[-1] for line in LINES]
+        end = await call.hang_up()
+        assert last_words == [
+            "What is the service?",
+            "What is the day?",
+            "What is the name?",
+            "Is there anything else?",
+        ]
+        assert (end.values.service, end.values.day, end.values.name) == ("haircut", TUESDAY, "Dana")
+        assert end.confirmed == {"service", "day", "name"}
+
+
+@pytest.mark.parametrize("how", ["cancel", "end"])
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("turns", [1, 2, 3])
+async def test_a_hang_up_in_any_turn_keeps_every_answer(kind, how, turns):
+    async with text_call(kind(MEANINGS)) as call:
+        for line in LINES[:turns]:
+            await call.say(line)
+        await call.start_speaking(LINES[turns])
+        end = await call.hang_up(how)
+        given = ["haircut", date(2027, 1, 5), "Dana"][:turns]
+        assert [*end.values.model_dump(exclude_none=True).values()] == given
+
+
+async def test_a_failure_shows_the_transcript():
+    with pytest.raises(AssertionError) as failure:
+        async with text_call(ForgetfulModel(MEANINGS)) as call:
+            await call.say("I want to book.")
+            await call.say("A haircut.")
+            assert call.state.values.service == "colour"
+    (note,) = failure.value.__notes__
+    assert "caller: A haircut.\nagent:  Noted." in note
+    assert "[Saved step='choose_service' values={'service': 'haircut'} source='check'" in note
