@@ -1,0 +1,1 @@
+"""A salon's booking line."""
