@@ -70,11 +70,13 @@ class Driver:
                 case Say():
                     await tap.say(action)
                 case Run():
+                    await tap.end_response()
                     await self._tools.run(tap, action)
                 case Check() | Summarize():
                     self._drop_stale_question()
                     self._question = action, self.spawn(self._answer(action))
                 case HangUp():
+                    await tap.end_response()
                     await tap.llm.push_frame(EndWorkerFrame(reason="task finished"))
         if not tasks.scene.caller.speaking:
             self._send_early(tap)

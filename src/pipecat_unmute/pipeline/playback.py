@@ -22,25 +22,29 @@ class Playback:
 
     def __init__(self, playing: Callable[[Speech], None], played: Callable[[Speech], None]) -> None:
         self._playing, self._played = playing, played
-        self._expected: dict[int, Speech] = {}
-        self._current: Speech | None = None
+        # Each response has a list, whose last speech is the one that it carries.
+        self._expected: dict[int, list[Speech]] = {}
+        self._newest: list[Speech] = []
+        self._current: list[Speech] = []
 
-    def expect(self, start: LLMFullResponseStartFrame, speech: Speech) -> None:
-        """The words after this frame are this speech."""
-        self._expected[start.id] = speech
+    def expect(self, start: LLMFullResponseStartFrame | None, speech: Speech) -> None:
+        """The words after this frame, or those of the response still open, are this speech."""
+        if start:
+            self._newest = self._expected[start.id] = []
+        self._newest.append(speech)
 
     def forget(self) -> None:
         """An interruption threw away whatever had not played."""
         self._expected.clear()
-        self._current = None
+        self._current = []
 
     def arrived(self, _: object, frame: Frame) -> None:
         """A frame reached the assistant aggregator."""
         if isinstance(frame, LLMFullResponseStartFrame):
-            self._current = self._expected.pop(frame.id, None)
-        elif (speech := self._current) and speech.has_words:
+            self._current = self._expected.pop(frame.id, [])
+        elif self._current and (speech := self._current[-1]).has_words:
             if isinstance(frame, LLMFullResponseEndFrame):
-                self._current = None
+                self._current = []
                 self._played(speech)
             elif not speech.started and isinstance(frame, _SOUND):
                 self._playing(speech)

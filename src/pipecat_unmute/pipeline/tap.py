@@ -16,6 +16,7 @@ from pipecat.frames.frames import (
     LLMFullResponseStartFrame,
     LLMTextFrame,
     LLMUpdateSettingsFrame,
+    SystemFrame,
 )
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
@@ -24,11 +25,12 @@ from pipecat.utils.errors import ErrorCategory
 from pipecat_unmute import limits
 from pipecat_unmute.models import private
 from pipecat_unmute.models.judge import describe
+from pipecat_unmute.models.openai_body import send_as_plain_json
 from pipecat_unmute.models.private import Service
 from pipecat_unmute.models.side import SideRequest
 from pipecat_unmute.pipeline.playback import Playback
 from pipecat_unmute.pipeline.reader import ReplyReader
-from pipecat_unmute.steps.actions import Say
+from pipecat_unmute.steps.actions import Say, Speech
 
 DOWNSTREAM = FrameDirection.DOWNSTREAM
 
@@ -71,6 +73,9 @@ class Tap:
         self._process, self._push = llm.process_frame, llm.push_frame
         self.run_calls = llm.run_function_calls
         self._cleanup: Callable[[], Awaitable[None]] = llm.cleanup
+        self._kept_end: LLMFullResponseEndFrame | None = None
+        self._pushed_content = False
+        send_as_plain_json(llm)
         vars(llm).update(
             process_frame=self._on_process,
             push_frame=self._on_push,
@@ -98,10 +103,23 @@ class Tap:
 
     async def say(self, line: Say) -> None:
         """Speak a fixed line as a reply, which also works in a pipeline with no TTS."""
-        start, line.speech.has_words = LLMFullResponseStartFrame(), True
-        self._listener.playback.expect(start, line.speech)
-        for frame in (start, LLMTextFrame(line.text), LLMFullResponseEndFrame()):
-            await self._push(frame)
+        line.speech.has_words = True
+        await self._begin(LLMFullResponseStartFrame(), line.speech)
+        await self._push(LLMTextFrame(line.text))
+        await self._push(LLMFullResponseEndFrame())
+
+    async def end_response(self) -> None:
+        """Close a response that was left open for words that did not follow."""
+        if end := self._kept_end:
+            self._kept_end = None
+            await self._push(end)
+
+    async def _begin(self, start: LLMFullResponseStartFrame, speech: Speech) -> None:
+        """A silent call and the words after it go out as one response, which saves frames."""
+        continues, self._kept_end, self._pushed_content = self._kept_end, None, False
+        self._listener.playback.expect(None if continues else start, speech)
+        if not continues:
+            await self._push(start)
 
     async def _read(self, reader: ReplyReader, answer: Awaitable[None]) -> None:
         self._reader = reader
@@ -148,7 +166,11 @@ class Tap:
 
     async def _on_process(self, frame: Frame, direction: FrameDirection) -> None:
         if isinstance(frame, LLMContextFrame | WakeFrame):
-            await self._listener.work(self, frame if isinstance(frame, LLMContextFrame) else None)
+            try:
+                cause = frame if isinstance(frame, LLMContextFrame) else None
+                await self._listener.work(self, cause)
+            finally:
+                await self.end_response()
             return
         if isinstance(frame, InterruptionFrame):
             self._listener.interrupted()
@@ -164,15 +186,20 @@ class Tap:
                     return
             elif isinstance(frame, LLMFullResponseStartFrame):
                 reader.began = True
-                self._listener.playback.expect(frame, reader.speech)
+                await self._begin(frame, reader.speech)
+                return
             elif isinstance(frame, LLMFullResponseEndFrame):
                 if rest := reader.finish():
                     await self._push(LLMTextFrame(rest))
+                elif reader.calls and not self._pushed_content:
+                    self._kept_end = frame
+                    return
             elif isinstance(frame, ErrorFrame):
                 # An error with no exception is how the Responses service reports an empty reply.
                 reader.failed |= frame.processor is self.llm and frame.exception is not None
             else:
                 reader.note(frame)
+            self._pushed_content |= not isinstance(frame, SystemFrame)
         self._listener.pushing(frame)
         await self._push(frame, direction)
 
