@@ -13,6 +13,8 @@ from datetime import date
 from typing import Any
 
 from babel.dates import format_date
+from babel.lists import format_list
+from babel.numbers import format_decimal
 
 from pipecat_unmute import ModelRequest, Tool, ToolCall
 
@@ -48,7 +50,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Phrases:
-    """Patterns for what the caller says, then the stand-in's own lines."""
+    """Patterns for what the caller says, one for the main agent's offers, then lines to say."""
 
     yes: str
     no: str
@@ -56,6 +58,7 @@ class Phrases:
     change: str
     leave: str
     bye: str
+    offer: str
     noted: str
     pardon: str
     what_to_change: str
@@ -105,11 +108,13 @@ class RuleModel:
         slot = next((slot for slot in self.slots if slot.name in wanted), None)
         opening = "This step has just begun" in request.system
         heard = self._listen(request, None if opening else slot)
+        # Words that resume a task may also change what it had saved.
+        resumes = has(self.phrases.offer, heard.prompt)
         if request.must_call:
             yield self._decide(heard, slot, tools)
         elif "leave_task" not in tools:
             yield self.outside_steps(request, heard)
-        elif not opening and (move := self._move(heard, tools)):
+        elif (not opening or resumes) and (move := self._move(heard, tools)):
             yield move
         elif slot:
             yield self._ask(heard, slot, tools["finish"], opening)
@@ -122,6 +127,10 @@ class RuleModel:
 
     def show(self, value: object) -> str:
         """A value as it is said."""
+        if isinstance(value, list):
+            return format_list(value, locale=self.language)
+        if isinstance(value, float):
+            return format_decimal(value, locale=self.language)
         with suppress(ValueError):
             return format_date(date.fromisoformat(str(value)), "full", self.language)
         return str(value)

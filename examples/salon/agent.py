@@ -56,7 +56,7 @@ BOOK = TaskGroupSpec(
                 save_booking,
                 {"status": "booked"},
                 confirm="That's a {{service}} on {{day}} for {{name}}. Shall I book it?",
-                say="You're booked. Your reference is {{reference}}.",
+                say="You're booked. Your reference is {{reference}}. Anything else?",
             ),
         ),
     ],

@@ -17,6 +17,7 @@ PHRASES = Phrases(
     change=r"change|different|another|instead|actually|but|wait",
     leave=r"never ?mind|forget it|forget about|cancel|stop|leave it|not now|don'?t want to book",
     bye=r"bye|goodbye|that'?s all",
+    offer=r"how can I help|anything else|would you like one",
     noted="Got it.",
     pardon="Sorry, I didn't catch that.",
     what_to_change="What should I change: the service, the day or the name?",
@@ -43,12 +44,14 @@ _DAYS = (
     rf"(?:next week,? (?:on )?|next )?(?:{_WEEKDAY})(?: next week)?",
     r"day after tomorrow|tomorrow|today|in (?:\d+|a|one|two|three|four|five|six) (?:day|week)s?",
 )
+_FILLERS = r"(?i)\b(?:(?:u+[hm]+|hm+|er|oh|well|yes|ok|just|please|thanks|thank you|bye)\b|no,)"
 _NOT_NAMES = re.compile(
     r"h+m+|u+[hm]+|e+r+m*|a+h+|o+h+|m+h?m+|huh|eh|hi|hello|hey|well|so|sorry|pardon|thanks?|please"
     r"|i|i'\w+|you|your|me|my|we|it|it'?s|is|are|am|was|the|a|an|and|or|to|of|for|on|in|at|with"
     r"|that|that'?s|this|what|what'?s|why|who|how|when|where|which|can|could|do|does|have|just"
     r"|know|think|want|need|like|let|see|say|again|nothing|none|nobody|whatever|anything|help|one"
     r"|moment|second|name|day|date|service|book|booking|appointment|hair|here|calling|looking"
+    r"|idk|lol|ha(?:ha)+|bla+h?|test|asd\w*|qwer\w*|skip|pass|repeat|anonymous|private|secret"
     rf"|[^aeiouy]{{3,}}|{_WEEKDAY}|today|tomorrow|next|week|morning|afternoon|evening",
     re.IGNORECASE,
 )
@@ -94,15 +97,17 @@ def _parse_day(words: str, today: date) -> str | None:
 
 def read_name(line: Line) -> str | None:
     """The name that a line introduces, or that is all of an answer to the question."""
-    if told := re.search(r"(?i)\b(?:name(?: is|'s| to)|call me|under) ([^,.!?]+)", line.text):
+    if told := re.search(
+        r"(?i)\b(?:name(?: is|'s| to)|call me|under|i said) ([^,.!?]+)", line.text
+    ):
         return _leading_name(told[1].split())
     if told := re.search(r"(?i)\b(?:i'?m|i am|this is|it'?s|it is) ([^,.!?]+)", line.text):
         # Only a capital tells "I'm Dana" from "I'm free".
         return _leading_name(told[1].split()) if line.asked or told[1][0].isupper() else None
     if not line.asked or "?" in line.text:
         return None
-    rest = re.sub(r"(?i)\b(?:u+[hm]+|er|oh|yes|sure|ok|no|just|please|thanks|bye)\b", "", line.text)
-    words = re.sub(r"(?i)thank you|[,.!]", " ", rest).split()
+    clauses = re.split(r"[,.!]", re.sub(_FILLERS, "", line.text))
+    words = next(filter(None, map(str.split, clauses)), [])
     name = _leading_name(words)
     return name if name and len(name.split()) == len(words) else None
 
@@ -113,7 +118,13 @@ def _leading_name(words: list[str]) -> str | None:
     name: list[str] = []
     for word in words[:3]:
         is_word = re.fullmatch(r"[^\W\d_]+(?:['-][^\W\d_]+)*", word)
-        if not is_word or _NOT_NAMES.fullmatch(word) or has(other, " ".join([*name, word])):
+        is_verb = re.fullmatch(r"[a-z]{4,}(?:ing|ed)", word)
+        if (
+            not is_word
+            or is_verb
+            or _NOT_NAMES.fullmatch(word)
+            or has(other, " ".join([*name, word]))
+        ):
             break
         name.append(word.title() if word.islower() else word)
     return None if not name or has(other, " ".join(words[:2])) else " ".join(name)

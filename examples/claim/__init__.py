@@ -1,0 +1,1 @@
+"""A Spanish-language line for claims on device insurance."""
