@@ -51,8 +51,7 @@ class Judge:
             except Exception as error:
                 if not _is_rejection(error):
                     raise
-                # Groq rejects one bad generation, which says nothing about the next.
-                self._forced = "tool_use_failed" in str(error)
+                self._forced = _is_one_off(error)
         try:
             return await self._ask_for_json(request)
         except Exception as error:
@@ -117,4 +116,9 @@ def _status(error: BaseException) -> int | None:
 
 
 def _is_rejection(error: Exception) -> bool:
-    return _status(error) in (400, 422) or "tool_use_failed" in str(error)
+    return _status(error) in (400, 422) or _is_one_off(error)
+
+
+def _is_one_off(error: Exception) -> bool:
+    """Groq rejects one bad generation, which says nothing about the next."""
+    return getattr(error, "code", None) == "tool_use_failed"

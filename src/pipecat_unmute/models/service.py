@@ -17,6 +17,7 @@ from pipecat.processors.frame_processor import FrameDirection
 from pipecat.services.llm_service import LLMService
 from pipecat.services.settings import LLMSettings
 
+from pipecat_unmute.models import private
 from pipecat_unmute.models.judge import describe, text_of
 from pipecat_unmute.models.protocol import Json, ModelCall, ModelRequest, Tool
 
@@ -82,7 +83,7 @@ class ModelCallLLMService(LLMService[Any]):
             async for part in parts:
                 await self.stop_ttfb_metrics()
                 if isinstance(part, str):
-                    await self._push_llm_text(part)
+                    await private.push_text(self, part)
                 else:
                     calls.append(FunctionCallFromLLM(part.name, part.id, part.arguments, context))
         await self.run_function_calls(calls)

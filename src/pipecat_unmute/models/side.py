@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
@@ -15,17 +15,18 @@ from pipecat.frames.frames import (
     LLMTextFrame,
 )
 from pipecat.metrics.metrics import LLMTokenUsage
+from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
 
 from pipecat_unmute.models import private
 from pipecat_unmute.models.judge import Judge
-from pipecat_unmute.models.private import Service, is_a
+from pipecat_unmute.models.openai_body import send_as_plain_json
+from pipecat_unmute.models.private import CAN_COPY, CAN_FORCE, Service, is_a
 from pipecat_unmute.models.protocol import ModelCall, ModelRequest, Tool, ToolCall
 
 _GOOGLE = "GoogleLLMService"
-_CAN_FORCE = ("ModelCallLLMService", "BaseOpenAILLMService", _GOOGLE)
-_CAN_COPY = (*_CAN_FORCE, "AnthropicLLMService", "_BaseOpenAIResponsesLLMService")
+_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls", "tool_config", "tools")
 # Google's adapter drops the context's `tool_choice`.
 _GOOGLE_FORCE = {"tool_config": {"function_calling_config": {"mode": "ANY"}}}
 
@@ -38,21 +39,23 @@ class ProviderError(Exception):
 
 def can_force(llm: Service) -> bool:
     """Whether a service can be asked for a forced tool call."""
-    return is_a(llm, *_CAN_FORCE)
+    return is_a(llm, *CAN_FORCE)
 
 
 def can_ask_early(llm: Service) -> bool:
     """Whether a copy sends what the service would. An app's own `process_frame` might not."""
-    return is_a(llm, *_CAN_COPY) and type(llm).process_frame.__module__.startswith("pipecat")
+    return is_a(llm, *CAN_COPY) and type(llm).process_frame.__module__.startswith("pipecat")
 
 
 def model_of(source: ModelCall | Service, *, at_end: bool = False) -> ModelCall:
     """A service as a `ModelCall`. `at_end` means that its pipeline may be closing."""
+    source = _active(source)
     return ServiceCall(source, at_end=at_end) if isinstance(source, LLMService) else source
 
 
 def judge_for(source: ModelCall | Service) -> Judge | None:
     """A judge on this model, if it can be asked."""
+    source = _active(source)
     if not isinstance(source, LLMService):
         return Judge(source)
     if type(source).run_inference is LLMService.run_inference:
@@ -91,7 +94,7 @@ class SideRequest:
         self.times = [time.time()]
         self._llm = llm
         self._parts: asyncio.Queue[Part | None] = asyncio.Queue()
-        twin = private.twin(
+        twin = (_plain_twin if decision else private.twin)(
             llm,
             system,
             push_frame=self._frame,
@@ -102,7 +105,7 @@ class SideRequest:
             can_generate_metrics=bool,
         )
         if not decision:
-            private.compose_like_live(twin, context)
+            private.register_tools(twin, context)
         elif is_a(llm, _GOOGLE):
             twin.settings.extra.update(_GOOGLE_FORCE)
         self.task = asyncio.create_task(self._run(twin, context, at_end))
@@ -114,7 +117,7 @@ class SideRequest:
     async def _run(self, twin: Service, context: LLMContext, at_end: bool) -> None:
         try:
             async with _client(twin, at_end):
-                await private.request_of(twin)(context)
+                await private.request(twin, context)
         except Exception as error:
             self.error = error
         finally:
@@ -174,10 +177,25 @@ class ServiceCall:
         }
         if request.response_schema and llm.supports_response_schema:
             options["response_schema"] = request.response_schema
-        if is_a(llm, *_CAN_COPY):
-            llm = private.twin(llm, request.system)
+        if is_a(llm, *CAN_COPY):
+            llm = _plain_twin(llm, request.system)
         async with _client(llm, self._at_end):
             return await llm.run_inference(LLMContext([*request.messages]), **options)
+
+
+def _active(source: ModelCall | Service) -> ModelCall | Service:
+    return source.active_llm if isinstance(source, LLMSwitcher) else source
+
+
+def _plain_twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Service:
+    """A twin without the tools and tool options that are meant for replies."""
+    twin = private.twin(llm, system, **replaced)
+    twin.get_llm_adapter().builtin_tools.clear()
+    twin.settings.extra = {k: v for k, v in llm.settings.extra.items() if k not in _TOOL_OPTIONS}
+    # The copied shortcut would read the live service's settings.
+    if vars(twin).pop("build_chat_completion_params", None):
+        send_as_plain_json(twin)
+    return twin
 
 
 def _client(twin: Service, at_end: bool) -> AbstractAsyncContextManager[None]:

@@ -14,22 +14,26 @@ class Judges:
 
     def __init__(self, summarizer: ModelCall | Service | None) -> None:
         self._summarizer = summarizer
-        self._judges: dict[Service, Judge | None] = {}
+        self._chosen: dict[Service, tuple[ModelCall | Service, Judge] | None] = {}
 
     async def decide(
         self, llm: Service, request: ModelRequest, seconds: float, *, at_end: bool = False
     ) -> Verdict:
         """The decision, or why there is none."""
-        source = llm if can_force(llm) else self._summarizer or llm
-        if llm not in self._judges:
-            self._judges[llm] = judge_for(source)
-            if self._judges[llm] is None:
-                logger.warning(
-                    f"{type(source).__name__} cannot be asked outside the pipeline, so steps get "
-                    "no finish check. Give AgentSpec a summarizer that can."
-                )
-        if (judge := self._judges[llm]) is None:
+        if llm not in self._chosen:
+            self._chosen[llm] = self._choose(llm)
+        if (chosen := self._chosen[llm]) is None:
             return "no_model"
-        if at_end:
-            judge.model = model_of(source, at_end=True)
+        source, judge = chosen
+        judge.model = model_of(source, at_end=at_end)
         return await judge.decide(request, seconds)
+
+    def _choose(self, llm: Service) -> tuple[ModelCall | Service, Judge] | None:
+        for source in [llm] if can_force(llm) else [self._summarizer, llm]:
+            if source is not None and (judge := judge_for(source)):
+                return source, judge
+        logger.warning(
+            f"{type(llm).__name__} cannot be asked outside the pipeline, so steps get no finish "
+            "check. Give AgentSpec a summarizer that can."
+        )
+        return None
