@@ -38,7 +38,8 @@ class ModelCallLLMService(LLMService[Any]):
     ) -> None:
         if not hasattr(model, "stream"):
             raise TypeError("ModelCallLLMService takes a ModelCall: an object with stream().")
-        unset: dict[str, Any] = {f.name: None for f in fields(LLMSettings) if f.name != "extra"}
+        names = {f.name for f in fields(LLMSettings)} - {"extra", "extensions"}
+        unset: dict[str, Any] = dict.fromkeys(names)
         unset |= {"model": type(model).__name__, "system_instruction": system_instruction}
         super().__init__(settings=LLMSettings(**unset), **kwargs)
         self.model = model
