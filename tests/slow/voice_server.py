@@ -1,0 +1,104 @@
+"""The voice example in a process of its own, on Pipecat's runner and on loopback only."""
+
+import asyncio
+import os
+import runpy
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import speech_models
+
+from examples.salon import stand_in
+from examples.salon.agent import Booking
+from examples.salon.store import Store
+from pipecat_unmute import CallState, ToolCall
+
+_ROOT = Path(__file__).parents[2]
+_NOT_INHERITED = ("OPENAI_", "GOOGLE_", "GEMINI_", "DAILY_", "PIPECAT_")
+
+
+class EagerStandIn(stand_in.StandIn):
+    """Calls `finish` as it proposes a day that the caller gave earlier, without their answer."""
+
+    async def stream(self, request):
+        async for part in super().stream(request):
+            yield part
+            if isinstance(part, str) and part.startswith("You'd like to come on"):
+                yield ToolCall("finish", {"day": self._listen(request, None).values["day"]})
+
+
+def only_loopback(**_):
+    """Replaces aioice's list of addresses, which has every one but this."""
+    return ["127.0.0.1"]
+
+
+def settings(folder):
+    """The example's environment variables."""
+    return {
+        "WHISPER_MODEL": str(speech_models.WHISPER),
+        "PIPER_DIR": str(speech_models.FOLDER),
+        "PIPER_VOICE": speech_models.VOICE,
+        "SALON_DB": str(folder / "salon.db"),
+    }
+
+
+class Server:
+    """Use it with `async with`. An error inside the block carries its log."""
+
+    def __init__(self, folder, *, eager=False):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.store = Store(folder / "salon.db")
+        self._log = folder / "server.log"
+        env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+        env |= settings(folder) | {"PYTHONPATH": str(_ROOT), "OMP_NUM_THREADS": "1"}
+        # The runner would take keys and ICE servers from a developer's .env file.
+        env |= {"PYTHON_DOTENV_DISABLED": "1", "EAGER": "1" if eager else ""}
+        command = [sys.executable, "-u", __file__, "-t", "webrtc"]
+        command += ["--host", "127.0.0.1", "--port", str(self._port)]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    async def __aenter__(self):
+        try:
+            await self.until(lambda: "Uvicorn running" in self.log or self.has_exited)
+            assert not self.has_exited
+        except BaseException as error:
+            await self.__aexit__(None, error, None)
+            raise
+        return self
+
+    async def __aexit__(self, _, error, __):
+        self.process.kill()
+        self.process.wait()
+        if error:
+            error.add_note(f"\nThe server's log:\n{self.log}")
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def has_exited(self):
+        return self.process.poll() is not None
+
+    def state(self, caller_id):
+        """A call's state, as it is on disk."""
+        return CallState.restore(Booking, self.store.snapshot(caller_id))
+
+    async def until(self, condition):
+        async with asyncio.timeout(180):
+            while not condition():
+                await asyncio.sleep(0.1)
+
+
+if __name__ == "__main__":
+    import aioice.ice
+
+    aioice.ice.get_host_addresses = only_loopback
+    if os.environ["EAGER"]:
+        stand_in.StandIn = EagerStandIn
+    runpy.run_module("examples.salon.voice", run_name="__main__", alter_sys=True)
