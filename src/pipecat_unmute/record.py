@@ -86,7 +86,7 @@ def load_snapshot(snapshot: str | bytes) -> tuple[dict[str, Any], Record]:
     if version != SNAPSHOT_VERSION:
         raise SnapshotError(
             f"The snapshot has version {version}, and this release reads version "
-            f"{SNAPSHOT_VERSION}. Upgrade pipecat-unmute."
+            f"{SNAPSHOT_VERSION}. If a later release wrote it, upgrade pipecat-unmute."
         )
     if not isinstance(data.get("values"), dict):
         raise SnapshotError("The snapshot is damaged: it has no values.")
@@ -94,7 +94,8 @@ def load_snapshot(snapshot: str | bytes) -> tuple[dict[str, Any], Record]:
         return data["values"], _record_adapter().validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
+        # Deeper parts of the place can be keys from the caller's values.
+        place = first["loc"][0]
         raise SnapshotError(f"The snapshot is damaged at {place}: {first['msg']}.") from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from copy import copy, deepcopy
 from datetime import date
@@ -20,6 +21,8 @@ from pipecat_unmute.values.store import Store, plain
 
 if TYPE_CHECKING:
     from pipecat_unmute.steps.tasks import CallTasks
+
+_GIVEN = Origin("given")
 
 
 class CallState(Generic[ValuesT]):
@@ -45,7 +48,7 @@ class CallState(Generic[ValuesT]):
             if field.is_required() and name not in given:
                 raise InvalidValue(f"{name}: give this field a default, or a value at the start")
         self._open(Store(model, given), Record([], {}, None, None, {}, []))
-        self.record.origins = dict.fromkeys(given, Origin("given"))
+        self.record.origins = dict.fromkeys(given, _GIVEN)
 
     def _open(self, store: Store[ValuesT], record: Record) -> None:
         # The rules in `steps/` work on these. Apps use the methods below.
@@ -62,40 +65,52 @@ class CallState(Generic[ValuesT]):
 
     def is_confirmed(self, name: str) -> bool:
         """Whether the caller spoke in the step that saved it, or its closing tool succeeded."""
+        self._note_edits()
         return _field_name(self.store.model, name) in self.record.confirmed
 
     def origin(self, name: str) -> Origin | None:
         """Where a value came from, or None if it has not been set."""
+        self._note_edits()
         return self.record.origins.get(_field_name(self.store.model, name))
 
-    def update(self, **values: Any) -> None:
-        """Set values from the app, all or none. A changed one is no longer confirmed."""
+    def update(self, /, **values: Any) -> None:
+        """Set values from the app, all or none. A changed one is no longer confirmed.
+
+        `None` resets a field to its default.
+        """
         given = self._read(self.store.model, values)
         cleared = {_field_name(self.store.model, name) for name in values} - given.keys()
         changed = self.store.change(given, without=cleared)
-        self.record.confirmed = [name for name in self.record.confirmed if name not in changed]
-        self.record.origins |= dict.fromkeys(changed, Origin("given"))
+        self._mark(cleared, None)
+        self._mark((changed - cleared) | (given.keys() - self.record.origins.keys()), _GIVEN)
         if self.tasks:
             self.tasks.scene.route.reopen_readers(changed)
 
     def snapshot(self) -> str:
         """Versioned JSON of the values, confirmations, origins, hold and position."""
+        self._note_edits()
         return dump_snapshot(self.store.inputs(), self.record)
 
     @classmethod
-    def restore(cls, model: type[ValuesT], snapshot: str | bytes) -> Self:
+    def restore(cls, model: type[ValuesT], snapshot: str | bytes, *, language: str = "en") -> Self:
         """The state in a snapshot. A call given this state continues where that one was.
 
         Raises:
             SnapshotError: The snapshot is damaged, too new, or does not fit `model`.
         """
         values, record = load_snapshot(snapshot)
+        misfit = f"The snapshot does not fit {model.__name__}"
+        held = record.hold.values if record.hold else {}
+        if {*values, *record.confirmed, *record.origins, *held} - model.model_fields.keys():
+            raise SnapshotError(f"{misfit}: it has a field that the model lacks.")
         state = cls.__new__(cls)
-        state.reader = Reader(Language.of("en"), date.today())
+        state.reader = Reader(Language.of(language), date.today())
         try:
-            state._open(Store(model, {_field_name(model, k): v for k, v in values.items()}), record)
+            state._open(Store(model, values), record)
         except InvalidValue as error:
-            raise SnapshotError(f"The snapshot does not fit {model.__name__}. {error}.") from None
+            # A validator's message may quote the value, so only the field's name is passed on.
+            field = re.split(r"[.:]", str(error))[0]
+            raise SnapshotError(f"{misfit}: it fails validation at {field}.") from None
         return state
 
     async def settle_held(self, model: ModelCall | None = None) -> None:
@@ -105,6 +120,7 @@ class CallState(Generic[ValuesT]):
             model: Who decides, for a host with no pipeline. The default is the `summarizer`.
         """
         await self.settling.wait(model)
+        self._note_edits()
 
     def emit(self, event: Event) -> None:
         """Tell the listeners."""
@@ -123,22 +139,36 @@ class CallState(Generic[ValuesT]):
     def forget(self, names: Collection[str], keep: Json | None = None) -> None:
         """Reset fields to their defaults, or to what `keep` has for them."""
         self.store.change(keep or {}, without=names)
-        self.record.confirmed = [name for name in self.record.confirmed if name not in names]
-        self.record.origins = {k: v for k, v in self.record.origins.items() if k not in names}
+        self._mark(names, None)
+
+    def _note_edits(self) -> None:
+        self._mark(self.store.take_edits(), _GIVEN)
+
+    def _mark(self, names: Collection[str], origin: Origin | None) -> None:
+        record = self.record
+        record.confirmed = [name for name in record.confirmed if name not in names]
+        record.origins = {k: v for k, v in record.origins.items() if k not in names}
+        record.origins |= dict.fromkeys(names, origin) if origin else {}
 
     def _read(self, model: type[ValuesT], values: Mapping[str, Any]) -> Json:
-        named = {_field_name(model, key): plain(value) for key, value in values.items()}
-        return {
-            name: self.reader.read(name, value, field_schemas(model)[name])
-            for name, value in named.items()
-            if not is_absent(value)
-        }
+        given = {}
+        for key, value in values.items():
+            name = _field_name(model, key)
+            try:
+                data = plain(value)
+            except (ValueError, RecursionError):
+                raise InvalidValue(
+                    f"{name}: it is not valid text or is nested too deeply"
+                ) from None
+            if not is_absent(data):
+                given[name] = self.reader.read(name, data, field_schemas(model)[name])
+        return {name: value for name, value in given.items() if value is not None}
 
 
 def _field_name(model: type[BaseModel], key: str) -> str:
     if key in model.model_fields:
         return key
-    for name, field in model.model_fields.items():
-        if key in (field.alias, field.validation_alias):
+    for name, schema in field_schemas(model).items():
+        if key in schema.get("aliases", ()):
             return name
     raise InvalidValue(f"{key}: no such field. Choose from {', '.join(model.model_fields)}")

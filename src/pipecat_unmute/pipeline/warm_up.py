@@ -28,6 +28,6 @@ def _read_samples(schemas: Iterable[Json], reader: Reader) -> None:
         _read_samples([*schema.get("anyOf", ()), *schema.get("properties", {}).values()], reader)
         if "items" in schema:
             _read_samples([schema["items"]], reader)
-        elif schema.keys() & {"format", "enum"}:
+        elif schema.keys() & {"format", "enum"} or schema.get("type") in ("integer", "number"):
             with suppress(InvalidValue):
-                reader.read("", "13 May", schema)
+                reader.read("", "13 May at 3 pm", schema)

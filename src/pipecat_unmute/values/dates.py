@@ -1,85 +1,154 @@
 """Dates and times as people say them. One that has two readings is refused."""
 
 import re
-from datetime import date, datetime, time
+from calendar import monthrange
+from datetime import date, datetime, time, timedelta
 
 from pipecat_unmute.values.language import Language, fold
 
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = r"((?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
+_ISO_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?"
+_NO_DAY = "it names no single day. Give it as YYYY-MM-DD"
 
-def read_date(text: str, language: Language, today: date, *, past: bool = False) -> str:
-    """The ISO form of a date. With no year it is the next such date, or the last if `past`."""
-    if found := re.fullmatch(r"(\d{4})[-/. ]+(\d\d?)[-/. ]+(\d\d?)(T00:00(:00)?Z?)?\.?", text):
-        return date(*map(int, found.groups()[:3])).isoformat()
-    text = _rewrite(text, language)
-    weekday, rest = _split_weekday(text, language)
-    order = {}
-    if numeric := re.fullmatch(r"(\d\d?)[-/. ]+(\d\d?)([-/. ]+(\d\d|\d{4}))?", rest):
-        first, second = int(numeric[1]), int(numeric[2])
-        if first != second and max(first, second) <= 12:
-            raise ValueError("the day and the month could be either way round. Ask for the month")
-        text, order = re.sub(r"[-. ]+", "/", rest), {"DATE_ORDER": "DMY" if first > 12 else "MDY"}
-    says_next = weekday is not None and re.search(language.words.next_weekday, text)
-    if says_next:
-        text = re.sub(language.words.next_weekday, "", text)
-    direction = {"PREFER_DATES_FROM": "past" if past else "future"}
-    moment, period = _parse(text, language, today, direction | order)
-    if moment is None or period != "day":
-        raise ValueError("it names no single day. Give it as YYYY-MM-DD")
-    day = moment.date()
-    if (day.month, day.day) == (today.month, today.day):
-        # The parser moves today's own date to another year unless the year is given.
-        day = (_parse(text, language, today, order)[0] or moment).date()
-    if weekday not in (None, day.weekday()):
+
+def read_date(text: str, language: Language, today: date, *, past: bool = False) -> date:
+    """A date. With parts left out it is the next such date, or the last if `past`."""
+    if iso := re.fullmatch(rf"(\d{{4}})-(\d\d)-(\d\d)([T ]{_ISO_TIME})?", text):
+        return date(int(iso[1]), int(iso[2]), int(iso[3]))
+    text = _in_english(language.rewrite(text, language.words.dates), language)
+    found = re.fullmatch(rf"(.*?)(?:(this|next|last) )?({'|'.join(_WEEKDAYS)})(.*)", text)
+    if not found:
+        return _day(text, today, past)
+    weekday, rest = _WEEKDAYS.index(found[3]), " ".join(f"{found[1]} {found[4]}".split())
+    if not rest:
+        return _weekday(weekday, found[2], today, past)
+    if found[1].strip().isdecimal():
+        # "The second Friday of April" is not 2 April.
+        raise ValueError(_NO_DAY)
+    day = _day(rest, today, past)
+    if day.weekday() != weekday:
         raise ValueError("the weekday does not match the date. Ask which is meant")
-    if says_next and day.isocalendar()[:2] == today.isocalendar()[:2]:
-        raise ValueError("it could mean this week or the one after. Ask which")
-    return day.isoformat()
+    return day
 
 
-def read_time(text: str, language: Language, today: date) -> str:
-    """The ISO form of a time of day. A two-digit hour with minutes is on the 24-hour clock."""
-    if re.fullmatch(r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?", text):
-        return time.fromisoformat(text).isoformat()
-    text = _rewrite(text, language)
-    clock = re.fullmatch(r"(\d\d?)(?:[:.h -]*(?:0 )?(\d\d?))? ?h?(?:([ap])\.? ?m)?", text)
+def read_time(text: str, language: Language) -> time:
+    """A time of day. `HH:MM` is on the 24-hour clock, as the model is told to write it."""
+    if re.fullmatch(_ISO_TIME, text):
+        return time.fromisoformat(text)
+    text = language.with_digits(language.rewrite(text, language.words.times))
+    clock = re.fullmatch(
+        r"(\d\d?)(?:[:.h -]*(\d\d|0 \d)(?::(\d\d))?)? ?(?:h|([ap])\.? ?m|(morning|night))?", text
+    )
     if not clock:
-        moment, period = _parse(text, language, today, {"RETURN_TIME_AS_PERIOD": True})
-        if moment is None or period != "time" or re.search(r"\d", text):
-            raise ValueError("it is not a time of day. Give it as 24-hour HH:MM")
-        return moment.time().isoformat()
-    if packed := re.match(r"(\d)(\d\d)(?!\d)", text):
-        hour, minute = int(packed[1]), int(packed[2])
-    else:
-        hour, minute = int(clock[1]), int(clock[2] or 0)
-    if clock[3] and hour <= 12:
-        hour = hour % 12 + 12 * (clock[3] == "p")
-    elif 1 <= hour <= 12 and not text.startswith("0"):
+        raise ValueError("it is not a time of day. Give it as 24-hour HH:MM")
+    hour, minute = int(clock[1]), int((clock[2] or "0").replace(" ", ""))
+    half = clock[4] or clock[5]
+    if half == "night":
+        half = "a" if hour < 6 or hour == 12 else "p"
+    elif half == "morning":
+        half = None if hour == 12 else "a"
+    if (half == "a" and hour > 12) or (half == "p" and hour == 0):
+        raise ValueError("the hour does not match the part of the day. Ask which is meant")
+    if half and hour <= 12:
+        hour = hour % 12 + 12 * (half == "p")
+    elif 1 <= hour <= 12 and not re.fullmatch(r"0.*|\d\d:\d\d(:\d\d)?", text):
         raise ValueError("it could be morning or evening. Give it as 24-hour HH:MM")
-    return time(hour, minute).isoformat()
+    return time(hour, minute, int(clock[3] or 0))
 
 
-def _rewrite(text: str, language: Language) -> str:
-    text = language.with_digits(text).rstrip(".!?")
-    for pattern, replacement in language.words.rewrites.items():
-        text = re.sub(pattern, replacement, text)
-    return text
+def read_datetime(text: str, language: Language, today: date, *, past: bool = False) -> datetime:
+    """A date and then a time of day."""
+    if re.fullmatch(rf"\d{{4}}-\d\d-\d\d[T ]{_ISO_TIME}", text):
+        return datetime.fromisoformat(text)
+    between = r" (?:at|a las?|um|a) |(?: |(?<=\d)t)(?=\d\d?(?::|h| ?[ap]\.? ?m\b))"
+    day, *clock = re.split(between, fold(text), maxsplit=1)
+    if not clock:
+        raise ValueError("it needs a day and then a time. Give it as YYYY-MM-DDTHH:MM")
+    return datetime.combine(
+        read_date(day, language, today, past=past), read_time(clock[0], language)
+    )
 
 
-def _split_weekday(text: str, language: Language) -> tuple[int | None, str]:
-    for number, name in language.locale.days["format"]["wide"].items():
-        if (name := fold(name)) in text:
-            return number, text.replace(name, "").strip(" ,")
-    return None, text
+def _in_english(text: str, language: Language) -> str:
+    # Only dateparser's dictionaries are used. Its parser finds a date in "3pm" or "a second".
+    from dateparser.conf import settings
+    from dateparser.data import language_order
+    from dateparser.languages.loader import default_loader
+
+    def translate(words: str, code: str) -> str:
+        return str(default_loader.get_locale(code).translate(words, settings=settings))
+
+    digits = language.with_digits(text)
+    # The dictionaries drop these words, which would turn "after Friday" into Friday.
+    if re.search(r"(?<!\bday )\b(after|before|from|since|by|about|and|an?|y)\b", digits):
+        raise ValueError(_NO_DAY)
+    code = language.code if language.code in language_order else "en"
+    english = translate(digits, code)
+    # The French "sept" is a month as well as seven.
+    if not re.search(_MONTH, english) and re.search(_MONTH, as_written := translate(text, code)):
+        english = as_written
+    # "March 20-21" is two days, and not a day in 2021.
+    if re.search(_MONTH, english) and re.search(rf"\d ?[-/] ?\d|\d\W+\d+\W+{_MONTH}", english):
+        raise ValueError(_NO_DAY)
+    return " ".join(re.sub(r"[-/.,']", " ", english).split())
 
 
-def _parse(
-    text: str, language: Language, today: date, settings: dict[str, str] | dict[str, bool]
-) -> tuple[datetime | None, str | None]:
-    from dateparser.date import DateDataParser
+def _weekday(weekday: int, which: str | None, today: date, past: bool) -> date:
+    sign = -1 if which == "last" or (past and which != "next") else 1
+    day = today + timedelta(sign * (sign * (weekday - today.weekday()) % 7 or 7))
+    if which in ("next", "last"):
+        unclear = day.isocalendar()[:2] == today.isocalendar()[:2]
+    else:
+        unclear = weekday == today.weekday()
+    if unclear:
+        raise ValueError("it could mean this week or another. Ask which")
+    return day
 
-    base = {"RELATIVE_BASE": datetime.combine(today, time())}
-    languages = [*dict.fromkeys([language.code, "en"])]
-    parser = DateDataParser(languages, use_given_order=True, settings=base | settings)
-    # The parser's time grows fast with the length, and no date is this long.
-    found = parser.get_date_data(text if len(text) < 80 else "")
-    return found["date_obj"], found["period"]
+
+def _day(text: str, today: date, past: bool) -> date:
+    if relative := re.fullmatch(r"in (\d{1,4}) day|(\d{1,4}) day ago", text):
+        return today + timedelta(int(relative[1]) if relative[1] else -int(relative[2]))
+    year, month, day = _parts(text)
+    if year:
+        return date(_year(year, today, past), month or 0, day)
+    # 29 February can be eight years away.
+    for step in range(100):
+        years, index = divmod(today.month - 1 + (-step if past else step), 12)
+        there = today.year + years, index + 1
+        if month in (None, there[1]) and 1 <= day <= monthrange(*there)[1]:
+            found = date(*there, day)
+            if found == today or (found < today) == past:
+                return found
+    raise ValueError("there is no such date")
+
+
+def _parts(text: str) -> tuple[str | None, int | None, int]:
+    """The year as it was written, the month and the day."""
+    name = re.search(_MONTH, text)
+    numbers = re.sub(_MONTH, "", text, count=1).split()
+    if re.fullmatch(r"\d{4} \S+ \d\d?", text):
+        numbers.append(numbers.pop(0))
+    elif not name and len(numbers) > 1 and all(map(str.isdecimal, numbers[:2])):
+        low, high = sorted(numbers[:2], key=int)
+        if int(low) != int(high) <= 12:
+            raise ValueError("the day and the month could be either way round. Ask for the month")
+        numbers[:2] = low, high
+    if name:
+        numbers.insert(0, str(_MONTHS.index(name[0][:3]) + 1))
+    found = re.fullmatch(r"(?:(\d\d?) )?(\d\d?)(?: (\d\d|\d{4}))?", " ".join(numbers))
+    if not found or (name and not found[1]):
+        raise ValueError(_NO_DAY)
+    return found[3], int(found[1]) if found[1] else None, int(found[2])
+
+
+def _year(written: str, today: date, past: bool) -> int:
+    if len(written) == 4:
+        return int(written)
+    last = today.year - (today.year - int(written)) % 100
+    if past or today.year - last <= 1:
+        return last
+    if last + 100 - today.year <= 10:
+        return last + 100
+    raise ValueError("the century is not clear. Give the year with four digits")

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -19,51 +19,77 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Words:
-    """What no library knows about a language. Entries are lower case, with no accents."""
+    """What no library knows about a language. Patterns match text that `fold` has been over."""
 
     symbols: Mapping[str, str] = field(default_factory=dict)
     repeats: Mapping[str, int] = field(default_factory=dict)
-    rewrites: Mapping[str, str] = field(default_factory=dict)
-    next_weekday: str = "(?!)"
-    yes: tuple[str, ...] = ()
+    dates: Mapping[str, str] = field(default_factory=dict)
+    times: Mapping[str, str] = field(default_factory=dict)
+    yes: tuple[str, ...] = ("yes",)
 
 
 _ENGLISH = Words(
     symbols={"at": "@", "dot": ".", "underscore": "_", "dash": "-", "hyphen": "-", "plus": "+"},
     repeats={"double": 2, "triple": 3},
-    rewrites={
-        r"^(on|at|the) ": "",
+    dates={
         r"\b(this )?coming\b": "this",
-        r" ?o'? ?clock": ":00",
-        r" in the morning": " am",
-        r" (in the afternoon|in the evening|at night)": " pm",
-        r"^half past (\d+)": r"\1:30",
-        r"^(?:a )?quarter past (\d+)": r"\1:15",
+        r"^(tonight|this (morning|afternoon|evening))$": "today",
+        r" (morning|afternoon|evening)$": "",
+        r"\bthurs?\b": "thursday",
     },
-    next_weekday=r"\bnext\b(?!.*week)",
+    times={
+        r"^at ": "",
+        r"^(12 |twelve )?(noon|midday)$": "12 pm",
+        r"^(12 |twelve )?midnight$": "12 am",
+        r" ?o'? ?clock": "",
+        r" in the morning": " morning",
+        r" in the (afternoon|evening)": " pm",
+        r" at night| tonight": " night",
+        r"^half past (\w+)": r"\1 30",
+        r"^(?:a )?quarter past (\w+)": r"\1 15",
+    },
     yes=("yes", "yeah", "yep"),
 )
 _SPANISH = Words(
-    symbols={"arroba": "@", "punto": ".", "guion bajo": "_", "guion": "-", "mas": "+"},
+    symbols={"arroba": "@", "punto": ".", "guion bajo": "_", "guion": "-", "mas": "+"}
+    | dict(_ENGLISH.symbols),
     repeats={"doble": 2, "triple": 3},
-    rewrites={
-        r"^(el|este|a las?|las?) ": "",
+    dates={
+        r"^(el|este) (dia )?": "",
+        r" por la (manana|tarde|noche)$": "",
         r"^pasado manana$": "en 2 dias",
-        r" de la (manana|madrugada)": " am",
-        r" de la (tarde|noche)": " pm",
-        r" y media": ":30",
-        r" y cuarto": ":15",
+        r"^proximo (\w+)|^(\w+) (?:proximo|que viene)": r"next \1\2",
+        r"^pasado (\w+)|^(\w+) pasado": r"last \1\2",
+        r"^1\.?o\b": "1",
     },
-    next_weekday=r"\bproximo\b|\bque viene\b",
-    yes=("si",),
+    times={
+        r"^(a las?|las?|al?) | en punto| horas$": "",
+        r"^una\b": "1",
+        r"^mediodia$": "12 pm",
+        r"^medianoche$": "12 am",
+        r" de la manana": " morning",
+        r" de la madrugada": " am",
+        r" de la tarde| del mediodia": " pm",
+        r" de la noche": " night",
+        r" y media": " 30",
+        r" y cuarto": " 15",
+    },
+    yes=("sí",),
 )
 _WORDS = {"en": _ENGLISH, "es": _SPANISH}
+_LOOK_ALIKES = str.maketrans("\u2018\u2019\u2010\u2012\u2013\u2014\u2212", "''-----")
+
+
+def tidy(text: str) -> str:
+    """Lower case, single spaces, plain punctuation and no invisible characters."""
+    text = unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES).lower()
+    return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
 
 
 def fold(text: str) -> str:
-    """Lower case, single spaces and no accents."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return " ".join("".join(letters).casefold().replace("\u2019", "'").split())
+    """Tidy text with no accents."""
+    letters = unicodedata.normalize("NFKD", tidy(text))
+    return "".join(c for c in letters if not unicodedata.combining(c)).casefold()
 
 
 class Language:
@@ -96,22 +122,39 @@ class Language:
         return self.locale.territory or likely.rpartition("_")[2]
 
     @cached_property
-    def _numbers(self) -> tuple[re.Pattern[str], dict[str, str]]:
+    def _numbers(self) -> dict[str, str]:
         from num2words import num2words
 
-        table = {"oh": "0"} if self.code == "en" else {}
-        for form, count in (("ordinal", 32), ("cardinal", 100)):
-            with suppress(NotImplementedError):
-                for number in range(form == "ordinal", count):
-                    name = fold(num2words(number, lang=self.code, to=form))
-                    table[name] = table[name.replace("-", " ")] = str(number)
-        names = "|".join(map(re.escape, sorted(table, key=len, reverse=True))) or "(?!)"
-        return re.compile(rf"\b({names})\b"), table
+        table = {"oh": "0", "a hundred": "100", "a thousand": "1000"} if self.code == "en" else {}
+        years = range(1900, 2100)
+        cardinals = [*range(1000), *years, *range(1000, 100_001, 1000)]
+        for form, numbers in (("ordinal", range(1, 32)), ("year", years), ("cardinal", cardinals)):
+            # It lacks some languages, and some forms in others.
+            with suppress(Exception):
+                for number in numbers:
+                    name = fold(num2words(number, lang=self.code, to=form)).replace("-", " ")
+                    table[name] = table[name.replace(" and ", " ")] = str(number)
+        return table
 
     def with_digits(self, text: str) -> str:
-        """Folded text, with the number words below a hundred as digits."""
-        pattern, table = self._numbers
-        return pattern.sub(lambda found: table[found[0]], fold(text))
+        """Folded text, with number words as digits. Longer numbers come out in pieces."""
+        parts = re.split(r"(\W+)", fold(text))
+        done = []
+        while parts:
+            runs = ("".join(parts[:size]).replace("-", " ") for size in range(1, 14, 2))
+            known = [(size, run) for size, run in enumerate(runs) if run in self._numbers]
+            if known:
+                parts[: 2 * known[-1][0] + 1] = [self._numbers[known[-1][1]]]
+            done += parts[:2]
+            del parts[:2]
+        return "".join(done)
+
+    def rewrite(self, text: str, rules: Mapping[str, str]) -> str:
+        """Folded text, with each pattern replaced in turn."""
+        text = fold(text).strip(".,!?¿¡\"' ")
+        for pattern, replacement in rules.items():
+            text = re.sub(pattern, replacement, text)
+        return text
 
     def speak(self, value: object) -> str:
         """A value as a fixed line says it."""
@@ -120,26 +163,36 @@ class Language:
         match value:
             case None:
                 return ""
+            case bool():
+                return self.words.yes[0] if value else "no"
             case Enum():
-                return self.speak(value.value)
+                return self.speak(value.value).replace("_", " ")
             case datetime():
                 return f"{self.speak(value.date())}, {self.speak(value.time())}"
             case date():
                 return dates.format_date(value, "full", self.locale)
             case time():
                 return dates.format_time(value, "short", locale=self.locale).replace("\u202f", " ")
-            case int() if not isinstance(value, bool):
+            case int():
                 # A year or a reference number reads badly with a separator.
                 return str(value)
             case float() | Decimal():
-                return numbers.format_decimal(value, locale=self.locale, decimal_quantization=False)
+                # A Decimal is most often money, and JSON drops the last zero of 12.50.
+                cents = isinstance(value, Decimal) and value != value.to_integral_value()
+                pattern = "#,##0.00" if cents else None
+                return numbers.format_decimal(
+                    value, pattern, self.locale, decimal_quantization=False
+                )
             case str():
                 return self._speak_text(value)
             case Mapping():
                 return ", ".join(filter(None, map(self.speak, value.values())))
             case list() | tuple() | set() | frozenset():
-                return lists.format_list([*map(self.speak, value)], locale=self.locale)
-            case _ if hasattr(value, "model_fields_set"):
+                items = [*filter(None, map(self.speak, value))]
+                return lists.format_list(
+                    items if isinstance(value, list | tuple) else sorted(items), locale=self.locale
+                )
+            case _ if hasattr(value, "model_fields_set") or is_dataclass(value):
                 return self.speak(vars(value))
         return str(value)
 
@@ -157,5 +210,8 @@ class Language:
 
             with suppress(phonenumbers.NumberParseException):
                 number = phonenumbers.parse(text)
-                return phonenumbers.format_out_of_country_calling_number(number, self.region)
+                forms = phonenumbers.PhoneNumberFormat
+                home = number.country_code == phonenumbers.country_code_for_region(self.region)
+                form = forms.NATIONAL if home else forms.INTERNATIONAL
+                return phonenumbers.format_number(number, form)
         return text

@@ -19,6 +19,7 @@ _FORMAT_HINTS = {
     "date": "YYYY-MM-DD",
     "time": "24-hour HH:MM",
     "date-time": "YYYY-MM-DDTHH:MM",
+    "duration": "ISO 8601, such as PT1H30M",
     "phone": "A phone number",
     "email": "An email address",
 }
@@ -26,9 +27,23 @@ _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "patter
 
 
 class _Generator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
     def date_schema(self, schema: core_schema.DateSchema) -> Json:
         # A PastDate turns "Friday" into last Friday.
         return super().date_schema(schema) | {"past": schema.get("now_op") == "past"}
+
+    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> Json:
+        return super().datetime_schema(schema) | {"past": schema.get("now_op") == "past"}
+
+    def model_field_schema(self, schema: Any) -> Json:
+        # An alias is a name, a path, or a list of paths. Only a path of one name is a key.
+        alias = schema.get("validation_alias", [])
+        paths = [[alias]] if isinstance(alias, str) else alias
+        aliases = [path[0] for path in paths if isinstance(path, list) and len(path) == 1]
+        return self.generate_inner(schema["schema"]) | {"aliases": aliases}
+
+    dataclass_field_schema = typed_dict_field_schema = model_field_schema
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Json:
         return {"type": "number"}
@@ -57,6 +72,8 @@ def field_schemas(model: type[BaseModel]) -> dict[str, Json]:
             schema["enum"] = [schema.pop("const")]
         if "properties" in schema:
             schema["properties"] = {k: inline(v, inside) for k, v in schema["properties"].items()}
+        if extra := schema.pop("additionalProperties", None):
+            schema["additionalProperties"] = inline(extra, inside) if extra is not True else {}
         if schema.get("type") == "array":
             schema["items"] = inline(schema.get("items") or {}, inside)
         return schema

@@ -1,6 +1,8 @@
 """Turns the ordinary spellings of a value into its one clean form, guided by its schema."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +13,14 @@ from typing import Any
 from pydantic_core import from_json
 
 from pipecat_unmute.models.protocol import Json
-from pipecat_unmute.values.dates import read_date, read_time
-from pipecat_unmute.values.language import Language, fold
+from pipecat_unmute.values.contacts import read_email, read_phone
+from pipecat_unmute.values.dates import read_date, read_datetime, read_time
+from pipecat_unmute.values.language import Language, fold, tidy
+
+# The longest email address. No date, number or choice comes near it, even in words.
+_MAX_SPOKEN_CHARS = 254
+_SPOKEN = ("date", "time", "date-time", "phone", "email", "integer", "number", "boolean")
+_SEPARATOR = r"""(?:[\s.,!?¿¡'"/()]|(?<=\w) ?- ?(?=\w))"""
 
 
 class InvalidValue(ValueError):
@@ -21,7 +29,9 @@ class InvalidValue(ValueError):
 
 def is_absent(value: object) -> bool:
     """Whether a value stands for no value. Models fill fields they must not with these."""
-    return value is None or (isinstance(value, str) and value.strip().lower() in ("", "null"))
+    if isinstance(value, str):
+        return len(value := value.strip()) < 20 and tidy(value) in ("", "null")
+    return value is None
 
 
 @dataclass(frozen=True)
@@ -33,74 +43,122 @@ class Reader:
 
     def read(self, name: str, value: Any, schema: Json) -> Any:
         """The clean JSON form of `value`. What it cannot improve is left for pydantic to judge."""
-        if options := schema.get("anyOf"):
-            return self._read_either(name, value, options)
-        kind = schema.get("type")
-        if kind in ("array", "object") and isinstance(value, str) and value.lstrip()[:1] in "[{":
-            with suppress(ValueError):
-                value = from_json(value)
-        if kind == "array":
-            items = value if isinstance(value, list) else _listed(value, schema["items"])
-            return [self.read(name, item, schema["items"]) for item in items if not is_absent(item)]
-        if isinstance(value, Mapping) and (properties := schema.get("properties")):
-            return {
-                key: self.read(f"{name}.{key}", inner, properties.get(key, {}))
-                for key, inner in value.items()
-                if not is_absent(inner)
-            }
-        if isinstance(value, bool) and kind in ("integer", "number"):
-            raise InvalidValue(f"{name}: it must be a number")
-        if kind == "string" and type(value) is int:
-            value = str(value)
-        if not isinstance(value, str):
-            return value
         try:
-            return self._read_text(value.strip(), schema)
+            return self._read(name, value, schema)
+        except InvalidValue:
+            raise
         except (ValueError, ArithmeticError) as error:
             raise InvalidValue(f"{name}: {str(error).rstrip('.')}") from None
 
-    def _read_either(self, name: str, value: Any, options: list[Json]) -> Any:
-        # Free text is the last resort of a union, as it would take everything.
-        errors = []
-        for option in sorted(options, key=lambda option: option.keys() <= {"type", "title"}):
-            if isinstance(value, list) != (option.get("type") == "array"):
-                continue
-            if isinstance(value, Mapping) and value.keys() - option.get("properties", value).keys():
-                continue
+    def _read(self, name: str, value: Any, schema: Json) -> Any:
+        if options := schema.get("anyOf"):
+            return self._either(name, value, options)
+        kind = schema.get("type")
+        if kind in ("array", "object") and isinstance(value, str) and re.match(r"\s*[\[{]", value):
             try:
-                return self.read(name, value, option) if _is_guided(option, value) else value
+                value = from_json(value)
+            except (ValueError, TypeError):
+                raise ValueError(f"it must be a JSON {kind}") from None
+        if kind == "array":
+            return self._list(name, value, schema["items"])
+        if kind == "object" and isinstance(value, Mapping):
+            return self._object(name, value, schema)
+        if isinstance(value, bool) and kind in ("integer", "number"):
+            raise ValueError("it must be a number")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError("it must be a finite number")
+        if kind == "string" and type(value) in (int, float):
+            # Pydantic would read a number as a timestamp, and 1.10 has already lost its zero.
+            if value != int(value):
+                raise ValueError("it must be text, in quotes")
+            value = str(int(value))
+        return self._text(value.strip(), schema) if isinstance(value, str) else value
+
+    def _list(self, name: str, value: Any, item: Json) -> list[Any] | None:
+        if isinstance(value, str) and "enum" in item and value not in item["enum"]:
+            value = re.split(r"[,;]", value)
+        given = value if isinstance(value, list) else [value]
+        items = [self.read(name, inner, item) for inner in given if not is_absent(inner)]
+        items = [inner for inner in items if inner not in (None, {})]
+        # A list of blanks is no answer, while an empty list is the answer "none".
+        return items if items or not given else None
+
+    def _object(self, name: str, value: Mapping[str, Any], schema: Json) -> Json:
+        properties, found = schema.get("properties", {}), {}
+        for written, inner in value.items():
+            key = property_named(written, properties) or written
+            if not is_absent(inner):
+                part = properties.get(key) or schema.get("additionalProperties") or {}
+                found[key] = self.read(f"{name}.{key}", inner, part)
+        if properties and found and found.keys().isdisjoint(properties):
+            raise ValueError(f"its parts are: {', '.join(properties)}")
+        return {key: inner for key, inner in found.items() if inner is not None}
+
+    def _either(self, name: str, value: Any, options: list[Json]) -> Any:
+        if isinstance(value, Mapping):
+            # Of several models, the one that knows most of the keys is meant.
+            options = sorted(
+                (option for option in options if option.get("type") == "object"),
+                key=lambda o: sum(
+                    not property_named(key, o.get("properties", {})) for key in value
+                ),
+            )
+        elif isinstance(value, list):
+            options = [option for option in options if option.get("type") == "array"]
+        elif not isinstance(value, str) and any(_takes(option, value) for option in options):
+            return value
+        elif free := [o for o in options if o.get("type") == "string" and not _is_guided(o)]:
+            # Free text takes everything, so it comes last. It keeps "007" from becoming 7.
+            options = [*filter(_is_guided, options), *free]
+        else:
+            options = sorted(options, key=lambda o: o.get("type") in ("array", "object", "boolean"))
+        reasons = []
+        # A date would take a date and a time, and lose the time.
+        options = sorted(options, key=lambda option: option.get("format") != "date-time")
+        for option in options:
+            try:
+                return self.read(name, value, option)
             except InvalidValue as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
+                reasons.append(str(error))
+        if reasons:
+            raise InvalidValue("; or ".join(dict.fromkeys(reasons)))
         return value
 
-    def _read_text(self, text: str, schema: Json) -> Any:
+    def _text(self, text: str, schema: Json) -> Any:
+        kind, past = schema.get("format") or schema.get("type"), schema.get("past", False)
+        if text in schema.get("enum", ()) or not ("enum" in schema or kind in _SPOKEN):
+            return text
+        if len(text) > _MAX_SPOKEN_CHARS:
+            raise ValueError(f"it is longer than the limit of {_MAX_SPOKEN_CHARS} characters")
         if "enum" in schema:
             return self._choice(text, schema["enum"])
-        match schema.get("format") or schema.get("type"):
+        match kind:
             case "date":
-                return read_date(text, self.language, self.today, past=schema.get("past", False))
+                return read_date(text, self.language, self.today, past=past).isoformat()
             case "time":
-                return read_time(text, self.language, self.today)
+                return read_time(text, self.language).isoformat()
+            case "date-time":
+                return read_datetime(text, self.language, self.today, past=past).isoformat()
             case "phone":
-                return self._phone(text)
+                return read_phone(text, self.language)
             case "email":
-                return self._email(text)
-            case "integer" | "number":
-                return self._number(text)
+                return read_email(text, self.language)
             case "boolean":
-                word = fold(text).strip(".!")
-                return True if word in self.language.words.yes else word
-        return text
+                word = self.language.rewrite(text, {})
+                if word in map(fold, (*self.language.words.yes, "yes", "y", "true", "1")):
+                    return True
+                if word in ("no", "nope", "n", "false", "0"):
+                    return False
+                raise ValueError("it must be true or false")
+        return self._number(text)
 
     def _choice(self, text: str, choices: list[Any]) -> Any:
-        if text in choices:
-            return text
-        # The looser spelling comes second, so that "A+" and "A-" stay apart.
-        for noise in (r"[\s_]+|\.$", r"[\W_]+"):
+        # Signs stay, and so does what parts two digits: "A+" is not "A", nor "1.5" "15".
+        noise = rf"(?<!\d){_SEPARATOR}|{_SEPARATOR}(?!\d)"
+        for spell in (fold, self.language.with_digits):
             said, *known = (
-                re.sub(noise, "", self.language.with_digits(str(c))) for c in (text, *choices)
+                re.sub(noise, "", spell(str(choice).replace("_", " ")))
+                for choice in (text, *choices)
             )
             if said and known.count(said) == 1:
                 return choices[known.index(said)]
@@ -109,53 +167,44 @@ class Reader:
     def _number(self, text: str) -> Any:
         from babel import numbers
 
-        if not re.fullmatch(r"-?\d+", text):
-            text = re.sub(r"(?<=\d)[ _](?=\d{3}\b)", "", fold(text))
-            text = self.language.with_digits(text).strip("$€£ ").rstrip(".")
-        readings = {Decimal(text)} if re.fullmatch(r"-?\d+(\.\d+)?", text) else set()
+        # Folding would turn a square or a half into more digits.
+        text = "" if "No" in map(unicodedata.category, text) else fold(text)
+        text = text.rstrip(".!").strip("$€£ ").removeprefix("+")
+        if re.fullmatch(r"-?\d{1,3}([ _']\d{3})+([.,]\d+)?", text):
+            text = re.sub(r"[ _']", "", text)
+        elif re.search(r"[^\W\d]", text):
+            text = self.language.with_digits(text)
+        readings = {Decimal(text)} if re.fullmatch(r"-?(\d*\.)?\d+", text) else set()
         if re.fullmatch(r"-?\d+([.,]\d+)+", text):
             with suppress(numbers.NumberFormatError):
                 readings.add(numbers.parse_decimal(text, self.language.locale, strict=True))
-        if len(readings) != 1:
-            cause = "its separator could mark thousands or decimals" if readings else "not a number"
-            raise ValueError(f"{cause}. Give it as a JSON number")
+        # A model writes English numbers whatever the caller's language.
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            readings.add(Decimal(text.replace(",", "")))
+        if len(readings) > 1:
+            raise ValueError("its separator could mark thousands or decimals. Give a JSON number")
+        if not readings:
+            raise ValueError("it is not one plain number. Give a JSON number")
         number = readings.pop()
-        return int(number) if number == number.to_integral_value() else str(number)
-
-    def _phone(self, text: str) -> str:
-        import phonenumbers
-
-        text = self._with_symbols(self.language.with_digits(text))
-        for word, count in self.language.words.repeats.items():
-            text = re.sub(rf"\b{word} (\d)", r"\1" * count, text)
-        # The parser would dial letters, or drop an extension, and so change the number.
-        if not re.search(r"[^\W\d_]|#", text):
-            with suppress(phonenumbers.NumberParseException):
-                number = phonenumbers.parse(re.sub(r"[^\d+]", "", text), self.language.region)
-                length = phonenumbers.is_possible_number_with_reason(number)
-                if length == phonenumbers.ValidationResult.IS_POSSIBLE:
-                    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
-        raise ValueError("it is not a whole phone number. Give only its digits, with the area code")
-
-    def _email(self, text: str) -> str:
-        from email_validator import validate_email
-
-        address = self._with_symbols(text.lower()).removeprefix("mailto:")
-        address = "".join(address.split()).strip("<>.,")
-        return validate_email(address, check_deliverability=False).normalized
-
-    def _with_symbols(self, text: str) -> str:
-        for word, symbol in self.language.words.symbols.items():
-            spelled = word.replace("o", "[oó]").replace("a", "[aá]")
-            text = re.sub(rf"(?<!\S)[(\[]?{spelled}[)\]]?(?!\S)", symbol, text)
-        return text
+        return int(number) if number == number.to_integral_value() else f"{number:f}"
 
 
-def _is_guided(schema: Json, value: object) -> bool:
-    return isinstance(value, list | Mapping) or bool(schema.keys() & {"format", "enum"})
+def _is_guided(schema: Json) -> bool:
+    return bool(schema.keys() & {"format", "enum"})
 
 
-def _listed(value: object, item: Json) -> list[Any]:
-    if isinstance(value, str) and "enum" in item and value not in item["enum"]:
-        return re.split(r"[,;]", value)
-    return [value]
+def _takes(schema: Json, value: object) -> bool:
+    kinds = ("boolean",) if isinstance(value, bool) else ("integer", "number")
+    return schema.get("type") in kinds
+
+
+def property_named(key: str, properties: Json) -> str | None:
+    """The property that a key names, by its name or its alias, in any case or spacing."""
+    if key in properties:
+        return key
+    for name, schema in properties.items():
+        spellings = (key, name, *schema.get("aliases", ()))
+        said, *known = (re.sub(r"[\s_-]", "", spelling).lower() for spelling in spellings)
+        if said in known:
+            return name
+    return None

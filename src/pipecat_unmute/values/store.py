@@ -1,11 +1,14 @@
 """Holds a state's values, and changes them all at once or not at all."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from copy import deepcopy
+from dataclasses import fields, is_dataclass
 from typing import Any, Generic
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json, to_jsonable_python
+from loguru import logger
+from pydantic import BaseModel, RootModel, ValidationError
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from pipecat_unmute.events import ValuesT
 from pipecat_unmute.models.protocol import Json
@@ -14,8 +17,12 @@ from pipecat_unmute.values.spoken import InvalidValue
 
 def plain(value: object) -> Any:
     """A value as JSON data. Unlike a dump, it keeps secrets and excluded fields."""
+    if isinstance(value, RootModel):
+        value = value.root
     if isinstance(value, BaseModel):
-        value = vars(value)
+        value = _fields(value) | (value.model_extra or {})
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
@@ -23,6 +30,10 @@ def plain(value: object) -> Any:
     if reveal := getattr(value, "get_secret_value", None):
         value = reveal()
     return to_jsonable_python(value, fallback=str)
+
+
+def _fields(values: BaseModel) -> Json:
+    return {name: getattr(values, name) for name in type(values).model_fields}
 
 
 class Store(Generic[ValuesT]):
@@ -33,50 +44,75 @@ class Store(Generic[ValuesT]):
     """
 
     def __init__(self, model: type[ValuesT], inputs: Json) -> None:
-        self.model = model
-        self._adopt(inputs, self._validate(inputs))
+        self.model, self.values = model, self._validate(model, inputs)
+        self._edited: set[str] = set()
+        self._untold: set[str] = set()
+        self._adopt(inputs)
 
     def inputs(self) -> Json:
         """What rebuilds the values, with anything that the app changed in place."""
-        inputs = {}
-        for name, field in self.model.model_fields.items():
-            value = getattr(self.values, name)
-            if value != self._as_validated[name]:
-                inputs[name] = plain(value)
-            elif name in self._inputs:
-                inputs[name] = self._inputs[name]
-            elif field.default_factory:
-                inputs[name] = plain(value)
-        return inputs
+        now, before = _fields(self.values), self._last_seen
+        if new := {n for n in now if now[n] is not before[n] and now[n] != before[n]}:
+            self._edited |= new
+            self._untold |= new
+            try:
+                inputs = self._inputs | {name: plain(now[name]) for name in self._edited}
+                self._validate(self.model, inputs)
+            except (ValueError, RecursionError):
+                # Left among the inputs, it would make every later save fail.
+                logger.error(f"What was set on {sorted(new)} does not fit, so snapshots omit it.")
+                inputs = self._inputs
+            self._adopt(inputs)
+        return dict(self._inputs)
+
+    def take_edits(self) -> set[str]:
+        """The fields that the app has changed in place since this was last asked."""
+        self.inputs()
+        untold, self._untold = self._untold, set()
+        return untold
 
     def check(self, changes: Json) -> None:
         """Raise `InvalidValue` if the changes do not fit."""
-        self._validate(self.inputs() | changes)
+        self._validate(self.model, self.inputs() | changes, changes)
 
     def change(self, changes: Json, without: Collection[str] = ()) -> set[str]:
         """Apply changes, reset the fields in `without`, and name the fields that now differ."""
-        inputs = {k: v for k, v in self.inputs().items() if k not in without} | changes
-        values = self._validate(inputs)
-        changed = {name for name, value in values if value != getattr(self.values, name, None)}
-        # The same object lives on, so an app that kept `state.values` sees the change.
-        vars(self.values).update(vars(values))
-        self.values.model_fields_set.update(inputs)
-        self._adopt(inputs, self.values)
+        inputs = {k: v for k, v in self.inputs().items() if k not in without} | deepcopy(changes)
+        values = _fields(self._validate(self.model, inputs, changes))
+        self._edited -= {*changes, *without}
+        self._untold &= self._edited
+        changed = {n for n in values.keys() - self._edited if values[n] != getattr(self.values, n)}
+        # The same objects live on, so an app that kept `state.values` or a list in it stays right.
+        vars(self.values).update({name: values[name] for name in changed})
+        self.values.model_fields_set.difference_update(without)
+        self.values.model_fields_set.update(changes)
+        self._adopt(inputs)
         return changed
 
-    def _adopt(self, inputs: Json, values: ValuesT) -> None:
-        self._inputs, self.values = inputs, values
-        self._as_validated = deepcopy(vars(values))
+    def _adopt(self, inputs: Json) -> None:
+        self._inputs, self._last_seen = dict(inputs), _fields(self.values)
+        for name, field in self.model.model_fields.items():
+            with suppress(TypeError):  # A connection or a lock cannot be copied.
+                self._last_seen[name] = deepcopy(self._last_seen[name])
+            # A factory may give another value each time, such as a new id.
+            if field.default_factory and name not in inputs:
+                self._inputs[name] = plain(getattr(self.values, name))
 
-    def _validate(self, inputs: Json) -> ValuesT:
+    @staticmethod
+    def _validate(model: type[ValuesT], inputs: Json, changed: Collection[str] = ()) -> ValuesT:
+        together = ", ".join(changed or inputs) or "the values"
         try:
-            return self.model.model_validate_json(to_json(inputs), by_name=True, strict=False)
+            return model.model_validate_json(to_json(inputs), by_name=True, strict=False)
         except ValidationError as error:
             reasons = (
-                f"{'.'.join(map(str, found['loc'])) or 'the values together'}: "
+                f"{'.'.join(map(str, found['loc'])) or together}: "
                 + found["msg"].removeprefix("Value error, ")
                 for found in error.errors()[:5]
             )
             raise InvalidValue("; ".join(reasons)) from None
+        except PydanticSerializationError:
+            raise InvalidValue(
+                f"{together}: it is not valid text or is nested too deeply"
+            ) from None
         except Exception as error:
-            raise InvalidValue(f"a validator raised {type(error).__name__}") from error
+            raise InvalidValue(f"{together}: a validator raised {type(error).__name__}") from error

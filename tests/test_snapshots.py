@@ -1,0 +1,227 @@
+"""Snapshots, and calls that resume from them."""
+
+import asyncio
+import json
+import traceback
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from intake import KINDS, SAVED, Intake
+from pydantic import BaseModel, field_validator
+from salon import (
+    DAY,
+    FRIDAY,
+    NAME,
+    SERVICE,
+    TODAY,
+    TUESDAY,
+    Booking,
+    agent,
+    finish,
+    in_step,
+    text_call,
+)
+
+from pipecat_unmute import (
+    Assign,
+    CallState,
+    CallTasks,
+    ClosingToolStarted,
+    FinishRule,
+    Held,
+    Origin,
+    Saved,
+    SnapshotError,
+    TaskSpec,
+    ToolCall,
+)
+from pipecat_unmute.testing import ScriptedModel
+
+# Version 1 as the first release wrote it. Never write this file again: every release must open it.
+VERSION_1 = (Path(__file__).parent / "fixtures" / "snapshot_v1.json").read_text()
+DETAILS = TaskSpec("take_details", "Ask.", assign=[Assign("extras", append=True)])
+INTAKE = agent(DETAILS, TaskSpec("check_day", "Ask.", assign=["day"]))
+
+
+def snapshots_on(call, kind):
+    taken = []
+    call.hooks.on(kind)(lambda _: taken.append(call.state.snapshot()))
+    return taken
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_each_kind_of_value_survives_a_round_trip(name):
+    snapshot = CallState(Intake, {name: SAVED[name]}).snapshot()
+    restored = CallState.restore(Intake, snapshot.encode())
+    value = getattr(restored.values, name)
+    assert (value, repr(value)) == (SAVED[name], repr(SAVED[name]))
+    assert json.loads(restored.snapshot()) == json.loads(snapshot)
+
+
+async def test_a_version_1_snapshot_opens_whole():
+    state = CallState.restore(Intake, VERSION_1)
+    assert dict(state.values) == SAVED
+    assert {name for name in KINDS if not state.is_confirmed(name)} == {"phone"}
+    assert state.origin("phone") == Origin("given")
+    assert state.origin("pin") == Origin("finish", "take_details")
+    assert state.record.tasks["book"].appended == {"take_details": {"extras": ["tea"]}}
+    async with text_call(ScriptedModel("Tuesday, then?"), INTAKE, state) as call:
+        await call.open()
+        assert call.step == "check_day"
+        end = await call.hang_up()
+    assert (end.values.day, state.origin("day")) == (TUESDAY, Origin("call_end", "check_day"))
+
+
+async def test_a_caller_who_rings_back_continues_at_the_open_step():
+    async with in_step(finish(service="haircut"), "Day?", steps=(SERVICE, DAY, NAME)) as first:
+        taken = snapshots_on(first, Saved)
+        await first.say("A haircut.")
+    state = CallState.restore(Booking, taken[0])
+    model = ScriptedModel("Which day?", finish(day="Friday"), "Your name?")
+    async with text_call(model, state=state) as call:
+        assert (await call.open(), call.step) == (["Which day?"], "choose_day")
+        await call.say("Friday.")
+        end = await call.hang_up()
+    assert end.values == Booking(service="haircut", day=FRIDAY)
+    assert end.confirmed == {"service", "day"}
+    assert state.origin("service") == Origin("finish", "choose_service")
+
+
+async def test_a_snapshot_from_the_last_save_does_not_ask_again():
+    async with in_step(finish(day="Friday"), "Done.", steps=[DAY]) as first:
+        taken = snapshots_on(first, Saved)
+        await first.say("Friday.")
+    state = CallState.restore(Booking, taken[0])
+    async with text_call(ScriptedModel("Hello again."), agent(DAY), state) as call:
+        assert (await call.open(), call.step) == (["Hello again."], None)
+        assert (state.values.day, state.record.finished) == (FRIDAY, ["book"])
+
+
+async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():
+    replies = finish(service="haircut"), ["Tuesday?", finish(day="Tuesday")]
+    async with in_step(*replies, steps=(SERVICE, DAY, NAME)) as first:
+        taken = snapshots_on(first, Held)
+        await first.say("A haircut on Tuesday.")
+    state = CallState.restore(Booking, taken[0])
+    model = ScriptedModel("Was it Tuesday?", finish(day="Friday"), "Your name?")
+    async with text_call(model, state=state) as call:
+        await call.open()
+        assert '{"day": "2027-01-05"}' in model.requests[0].system
+        assert state.values.day is None
+        await call.say("No, Friday.")
+        end = await call.hang_up()
+    assert (end.values.day, end.dropped) == (FRIDAY, ())
+
+
+async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_speaks():
+    runs, release = [], asyncio.Event()
+
+    async def reserve(params):
+        """Reserve it."""
+        runs.append(1)
+        await release.wait()
+        await params.result_callback({"reference": "R1"})
+
+    step = TaskSpec(
+        "close", "Book.", assign=["reference"], tools=[reserve], finish=FinishRule(reserve)
+    )
+    async with in_step(ToolCall("reserve"), steps=[step]) as first:
+        taken = snapshots_on(first, ClosingToolStarted)
+        await first.say("Yes.", wait=False)
+        await first.until(lambda: runs)
+        release.set()
+    state = CallState.restore(Booking, taken[0])
+    model = ScriptedModel(ToolCall("reserve"), "Try again?", ToolCall("reserve"), "Booked.")
+    async with text_call(model, agent(step), state) as call:
+        assert (await call.open(), len(runs)) == (["Try again?"], 1)
+        assert "reserve may already have run" in model.requests[0].system
+        await call.say("Yes.")
+        assert (len(runs), state.values.reference) == (2, "R1")
+
+
+def changed(**parts):
+    return json.dumps(json.loads(VERSION_1) | parts)
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "message"),
+    [
+        (changed(version=2), "has version 2, and this release reads version 1"),
+        (changed(version="1"), "damaged: it has no version"),
+        (changed(version=True), "damaged: it has no version"),
+        ("[]", "damaged: it has no version"),
+        (VERSION_1[:-20], "damaged: it is not valid JSON"),
+        ("[" * 100_000, "damaged: it is not valid JSON"),
+        (b"\xff\x00\xfe", "damaged: it is not valid JSON"),
+        (None, "damaged: it is not valid JSON"),
+        (changed(values=None), "damaged: it has no values"),
+        ('{"version": 1, "values": {}}', "damaged at confirmed: Field required"),
+        (changed(hold={"step": "check_day"}), "damaged at hold: Field required"),
+        (changed(origins={"hunter2": "hunter2"}), "damaged at origins"),
+        (changed(values={"day": "hunter2"}), "does not fit Intake: it fails validation at day"),
+        (
+            changed(values={"hunter2": 1}),
+            "does not fit Intake: it has a field that the model lacks",
+        ),
+        (changed(hold={"step": "check_day", "values": {"hunter2": 1}}), "that the model lacks"),
+    ],
+    ids=lambda part: str(part)[-30:],
+)
+def test_a_bad_snapshot_gets_a_clear_error_that_quotes_no_value(snapshot, message):
+    with pytest.raises(SnapshotError, match=message) as caught:
+        CallState.restore(Intake, snapshot)
+    assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_validators_own_message_stays_out_of_the_error():
+    class Picky(BaseModel):
+        name: str | None = None
+
+        @field_validator("name")
+        @classmethod
+        def known(cls, name):
+            raise ValueError(f"{name} is not a customer")
+
+    with pytest.raises(SnapshotError) as caught:
+        CallState.restore(Picky, CallState(Booking, {"name": "Dana"}).snapshot())
+    assert str(caught.value) == "The snapshot does not fit Picky: it fails validation at name."
+
+
+def test_a_snapshot_from_another_agent_is_refused_when_the_call_is_built():
+    with pytest.raises(SnapshotError, match="unknown task 'claim'"):
+        text_call(ScriptedModel(), INTAKE, CallState.restore(Intake, changed(task="claim")))
+
+
+def places(data, path=()):
+    if isinstance(data, dict | list):
+        for key in data if isinstance(data, dict) else range(len(data)):
+            yield (*path, key)
+            # The origins are all alike, and would crowd out the other parts.
+            if key != "origins":
+                yield from places(data[key], (*path, key))
+
+
+JUNK = [None, "hunter2", 7, 1.5, True, [], ["hunter2"], {}, {"hunter2": "hunter2"}, "\ud800"]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*places(json.loads(VERSION_1))]), st.sampled_from([*JUNK, ...]))
+async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, junk):
+    parent = data = json.loads(VERSION_1)
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1]] = junk
+    if junk is ...:
+        del parent[path[-1]]
+    try:
+        state = CallState.restore(Intake, json.dumps(data))
+        tasks = CallTasks(INTAKE, state, today=TODAY)
+    except SnapshotError as error:
+        assert "hunter2" not in str(error) or path == ("task",)
+    else:
+        tasks.turn([])
+        assert tasks.next()
+        await state.settle_held()
+        assert CallState.restore(Intake, state.snapshot()).values == state.values
