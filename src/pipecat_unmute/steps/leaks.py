@@ -10,146 +10,126 @@ from typing import Any
 
 from pipecat_unmute.models.protocol import ToolCall
 
-_TAGS = ("<tool_call", "<function", "<|", "<invoke", "[tool_call", "```")
-_CLOSING_NOISE = re.compile(r"</?[\w|][^<>]{0,80}>|```\w*|\[/?tool_calls?\]|[][{}]", re.IGNORECASE)
-_XML_CALL = re.compile(r"<(?:function=|(?:function|invoke) name=\")([\w-]+)\"?>", re.IGNORECASE)
-_XML_ARGUMENT = re.compile(r"\s*<parameter(?:=| name=\")(\w+)\"?>([^<]*)</parameter>")
 _MAX_CHARS = 20_000
+
+# How a call begins. Every repeat is bounded, so only a short tail is ever in doubt.
+_GAP = r"\s{0,64}"
+_OPENERS = (
+    r"</?(?:tool|function|invoke|start_function|\||\uff5c)|\[tool_|```",
+    rf"(?:\[{_GAP})?\{{{{1,2}}{_GAP}(?:[\"'][^\"'{{}}\n]{{1,64}}[\"']{_GAP}:|\w{{1,64}}: ?[\"'])",
+    r"(?<=\n) ?(?:\{\}|commentary to=|to=functions\.)",
+)
+_BEFORE_NAME = r"[\[`]?(?<!\w)(?:functions\.|default_api\.)?"
+# "book(s)" and "finish (soon)" are speech.
+_AFTER_NAME = rf"\([a-z]{{0,3}}+[^)]|\(\)| \(\w{{1,64}}=|\[args\]|:?{_GAP}\{{{_GAP}[\"'}}]"
+_ATOM = r"(\(\?<[!=]\\.\)|\(\?:|[()|?])|(?:\\u\w{4}|\\.|\[(?:\\.|[^]])+\]|.)(?:\{\d+,\d+\}\+?)?"
+
+_WRAPPING = r"""(?:[\s:">]|<[|\uff5c][^<>]{1,40}>|\[args\]|json|```)*+"""
+_XML_ARGUMENT = r"""\s*<parameter(?:=| name=")(\w+)"?>([^<]*)</parameter>"""
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|[][(){}]|\w+""", re.DOTALL)
+_CONSTANTS = {"true": "True", "false": "False", "null": "None"}
+_NAME_KEYS = ("tool", "tool_name", "function", "action", "name")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 
 
 @lru_cache(maxsize=256)
-def _openers(names: frozenset[str]) -> re.Pattern[str]:
-    tags = "|".join(map(re.escape, _TAGS))
-    tools = "|".join(map(re.escape, names)) or "(?!)"
-    named = rf"(?<![\w.])(?:functions\.)?(?P<name>{tools})(?:\(|\s*(?=\{{))"
-    return re.compile(rf"(?i:{tags})|(?:\[\s*)?\{{\s*[\"'}}]|\[?{named}")
+def _patterns(names: frozenset[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One pattern for how a call begins, and one that also matches a beginning cut short."""
+    tools = "|".join(map(re.escape, sorted(names | {"finish"})))
+    whole = "|".join([*_OPENERS, f"{_BEFORE_NAME}(?:{tools})(?:{_AFTER_NAME})"])
+    cut_short = re.sub(_ATOM, lambda atom: atom[1] or rf"(?:{atom[0]}|\Z)", whole)
+    return re.compile(whole, re.IGNORECASE), re.compile(cut_short, re.IGNORECASE)
 
 
 class LeakFilter:
-    """Passes speech straight through. From where a call begins, it holds the reply's rest."""
+    """Passes speech straight through, and speaks nothing from where a call begins.
+
+    Only a tail that the next chunk could turn into a call waits, such as `<` or `fini`. What
+    follows a call is dropped, as it cannot be told from the call or from an invented result.
+    """
 
     def __init__(self, tool_names: Collection[str]) -> None:
         self._names = frozenset(tool_names)
-        self._opener = _openers(self._names)
-        self._held: list[str] = []
+        self._whole, self._cut_short = _patterns(self._names)
+        # The patterns look one character back, so the last one spoken stays in front.
+        self._text = "\n"
         self._leaking = False
-        self._last_spoken = "."
 
     def feed(self, chunk: str) -> str:
         """The part of the reply that can be spoken now."""
-        self._held.append(chunk)
         if self._leaking:
+            self._text += chunk[: max(0, _MAX_CHARS - len(self._text))]
             return ""
-        text = "".join(self._held)
-        found = self._opener.search(text)
-        self._leaking = found is not None
-        cut = found.start() if found else self._doubt(text)
-        self._held = [text[cut:]]
-        self._last_spoken = text[:cut].rstrip(" ")[-1:] or self._last_spoken
-        return text[:cut]
+        text = self._text + chunk
+        doubt = self._cut_short.search(text, 1)
+        assert doubt, "it matches at the end of any text"
+        self._leaking = bool(self._whole.match(text, doubt.start()))
+        self._text = text[doubt.start() - 1 :][:_MAX_CHARS]
+        return text[1 : doubt.start()]
 
     def close(self) -> tuple[str, list[ToolCall]]:
         """The speech that was held back, and the calls that were written as text."""
-        text = "".join(self._held)[:_MAX_CHARS]
-        if not self._leaking:
-            return text if text.strip("{[ \n") else "", []
-        calls: list[ToolCall] = []
-        prose = []
-        while found := self._opener.search(text):
-            prose.append(text[: found.start()])
-            # What follows a broken call cannot be told from the call, so none of it is spoken.
-            text = self._close_after(text, found, calls) or ""
-        speech = " ".join(_CLOSING_NOISE.sub(" ", " ".join([*prose, text])).split())
-        offered = [call for call in calls if call.name in self._names]
-        return f" {speech}" if re.search(r"\w", speech) else "", offered
-
-    def _close_after(self, text: str, found: re.Match[str], calls: list[ToolCall]) -> str | None:
-        """Read the call that starts here. Return what follows it, or None if it is broken."""
-        rest = text[found.start() :]
-        if xml := _XML_CALL.match(rest):
-            return _read_named(xml[1], rest[xml.end() :], calls)
-        if found["name"]:
-            return _read_named(found["name"], text[found.end("name") :], calls)
-        if not found[0].endswith(("'", '"', "}")):
-            wrapper = _CLOSING_NOISE.match(rest)
-            return rest[wrapper.end() :] if wrapper else None
-        value, after = _read_literal(rest)
-        calls.extend(_calls_in(value, self._names))
-        return after
-
-    def _doubt(self, text: str) -> int:
-        """Where a tail begins that the next chunk could turn into a call."""
-        if brace := re.search(r"(\[\s*\{?|\{)\s*\Z", text[-40:]):
-            return len(text) - len(brace[0])
-        for size in range(min(len(text), 10), 0, -1):
-            if any(tag.startswith(text[-size:].lower()) for tag in _TAGS):
-                return len(text) - size
-        # A sentence opens with a capital, and a tool's name seldom does.
-        if word := re.search(r"(?<![\w.])\[?([\w.-]+)\s*\Z", text[-90:]):
-            start = len(text) - len(word[0])
-            opens = (text[:start].rstrip(" ")[-1:] or self._last_spoken) in ".!?:\n"
-            names = (prefix + name for name in self._names for prefix in ("", "functions."))
-            if (opens or "_" in word[1]) and any(name.startswith(word[1]) for name in names):
-                return start
-        return len(text)
+        text = self._text[1:]
+        if self._leaking:
+            return "", [*_written_calls(text, self._names)]
+        # A reply can break off inside the opening of a call.
+        return re.sub(r"(?s)(\[?\s*\{+\s*[\"']|<\w\w|[\w-]+\().*", "", text), []
 
 
-def _read_named(name: str, text: str, calls: list[ToolCall]) -> str | None:
-    arguments: Any = {}
-    after: str | None = text.lstrip()
-    if text.lstrip("( \n").startswith("{"):
-        arguments, after = _read_literal(text.lstrip("( \n"))
-        after = after and after.lstrip(") ")
-    elif text.startswith("("):
-        arguments, after = _read_keywords(text)
-    else:
-        while after and (found := _XML_ARGUMENT.match(after)):
-            arguments[found[1]], after = found[2].strip(), after[found.end() :]
-        if after is not None and not after.lstrip().startswith("</"):
-            return None
-    if after is not None and isinstance(arguments, dict):
-        calls.append(ToolCall(name, arguments))
-    return after
-
-
-def _read_literal(text: str) -> tuple[Any, str | None]:
-    with suppress(ValueError, RecursionError):
-        value, end = json.JSONDecoder().raw_decode(text)
-        return value, text[end:]
-    end = text.rfind("]" if text.startswith("[") else "}") + 1
-    with suppress(Exception):
-        return json.loads(json.dumps(ast.literal_eval(text[:end]))), text[end:]
-    return None, None
-
-
-def _read_keywords(text: str) -> tuple[Any, str | None]:
-    for closer in [*re.finditer(r"\)", text)][:20]:
-        with suppress(Exception):
-            call = ast.parse(f"f{text[: closer.end()]}", mode="eval").body
-            assert isinstance(call, ast.Call) and not call.args
-            arguments = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-            return json.loads(json.dumps(arguments)), text[closer.end() :]
-    return None, None
-
-
-def _calls_in(value: Any, names: Collection[str], depth: int = 0) -> Iterator[ToolCall]:
-    if isinstance(value, list) and depth < 4:
-        for item in value:
-            yield from _calls_in(item, names, depth + 1)
-    elif isinstance(value, dict) and depth < 4:
-        name = next(
-            (v for k in ("name", "tool", "function") if isinstance(v := value.get(k), str)), ""
-        )
-        if name:
-            keys = ("arguments", "parameters", "args", "input")
-            arguments: Any = next((value[key] for key in keys if key in value), {})
-            if isinstance(arguments, str):
-                arguments = _read_literal(arguments)[0]
-            if isinstance(arguments, dict):
-                yield ToolCall(name.removeprefix("functions."), arguments)
+def _written_calls(text: str, names: frozenset[str]) -> Iterator[ToolCall]:
+    """The calls up to the first broken one, whose arguments could pass for other calls."""
+    known = {name.lower(): name for name in names}
+    tools = "|".join(map(re.escape, names)) or "(?!)"
+    start = re.compile(rf"(?<![\w-])({tools}){_WRAPPING}(?=[{{(<])|(?=\{{(?!\{{))", re.IGNORECASE)
+    end = 0
+    while found := start.search(text, end):
+        try:
+            value, end = _read_value(text, found.end())
+        except Exception:  # Python's parser has many ways to refuse text.
             return
-        for key, inner in value.items():
-            if key in names and isinstance(inner, dict):
-                yield ToolCall(key, inner)
-            else:
-                yield from _calls_in(inner, names, depth + 1)
+        named = {known.get(found[1].lower()): value} if found[1] else value
+        yield from _calls_in(named, names)
+
+
+def _read_value(text: str, start: int) -> tuple[Any, int]:
+    """The JSON, Python or XML value that starts here, and where it ends."""
+    if text[start] == "<":
+        if not (xml := re.compile(rf"((?:{_XML_ARGUMENT})*+)\s*</").match(text, start)):
+            raise ValueError
+        return {key: value.strip() for key, value in re.findall(_XML_ARGUMENT, xml[1])}, xml.end()
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth == 0:
+            return _parse(text[start : token.end()]), token.end()
+    raise ValueError
+
+
+def _parse(source: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(source, strict=False)
+    source = _TOKEN.sub(lambda token: _CONSTANTS.get(token[0], token[0]), source)
+    call: Any = ast.parse(f"f{source}" if source[0] == "(" else f"f({source})", mode="eval").body
+    value = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
+    if call.args:
+        (only,) = call.args
+        value = ast.literal_eval(only) | value
+    return json.loads(json.dumps(value))
+
+
+def _calls_in(value: Any, names: frozenset[str], depth: int = 0) -> Iterator[ToolCall]:
+    if depth > 4 or not isinstance(value, dict | list):
+        return
+    parts = value if isinstance(value, dict) else dict(enumerate(value))
+    if key := next((key for key in _NAME_KEYS if isinstance(parts.get(key), str)), None):
+        flat = {k: v for k, v in parts.items() if k not in (key, "type", "id")}
+        arguments = next((parts[k] for k in _ARGUMENT_KEYS if k in parts), flat) or {}
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = json.loads(arguments)
+        parts, depth = {parts[key].removeprefix("functions."): arguments}, 4
+    for name, inner in parts.items():
+        if name in names and isinstance(inner, dict):
+            yield ToolCall(name, inner)
+        else:
+            yield from _calls_in(inner, names, depth + 1)

@@ -2,27 +2,29 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*(?:\.\w+)*)\s*\}\}")
+# A mistyped name matches too, so that the spec's check reports it and it is never read aloud.
+_PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}:\n]*)\}\}")
 
 
 def names(*templates: str | None) -> frozenset[str]:
     """The variables that templates read."""
     paths = (path for text in templates for path in _PLACEHOLDER.findall(text or ""))
-    return frozenset(path.partition(".")[0] for path in paths)
+    return frozenset(_keys(path)[0] for path in paths)
 
 
 def render(template: str, values: Mapping[str, Any], show: Callable[[Any], str]) -> str:
     """Fill a template in one pass, so that a value is never read as a template."""
-    return _PLACEHOLDER.sub(lambda found: show(dig(values, found[1].split("."))), template)
+    return _PLACEHOLDER.sub(lambda found: show(dig(values, _keys(found[1]))), template)
 
 
 def dig(value: Any, path: Iterable[str | int]) -> Any:
     """What sits at a path in dicts, lists and models, or None."""
     for key in path:
-        if hasattr(value, "model_fields_set"):
-            value = vars(value)
+        if hasattr(value, "model_fields_set") or is_dataclass(value):
+            value = getattr(value, "__dict__", None)
         if isinstance(value, Mapping):
             value = value.get(key)
         elif isinstance(value, list | tuple) and re.fullmatch(r"-?[0-9]{1,9}", str(key)):
@@ -30,3 +32,7 @@ def dig(value: Any, path: Iterable[str | int]) -> Any:
         else:
             return None
     return value
+
+
+def _keys(path: str) -> list[str]:
+    return [key.strip() for key in path.split(".")]
