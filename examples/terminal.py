@@ -14,7 +14,7 @@ from pipecat.services.llm_service import LLMService
 from pipecat_unmute import (
     AgentSpec,
     CallEnd,
-    CallState,
+    CallHooks,
     Checked,
     ClosingToolStarted,
     Dropped,
@@ -58,19 +58,20 @@ def show(event: Event) -> None:
 
 
 async def run_call(
-    spec: AgentSpec, state: CallState[Any], llm: LLMService[Any], app_resources: object = None
+    spec: AgentSpec, hooks: CallHooks[Any], llm: LLMService[Any], app_resources: object = None
 ) -> None:
     """Take one call from standard input. The end of input and Ctrl-C are a hang-up."""
     print("Type what the caller says. Ctrl-D or Ctrl-C hangs up.\n")
-    call = TextCall(spec, state, llm, worker={"app_resources": app_resources}, on_line=_show_speech)
-    call.hooks.on()(show)
+    call = TextCall(spec, hooks, llm, worker={"app_resources": app_resources}, on_line=_show_speech)
+    hooks.on()(show)
     async with call:
         talking = asyncio.create_task(_talk(call))
         loop = asyncio.get_running_loop()
         # Only the talking stops, so that the call still settles.
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(talking.cancel))
+        before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(talking.cancel))
         with suppress(asyncio.CancelledError):
             await talking
+        signal.signal(signal.SIGINT, before)
         if not call.is_over:
             print("\r(the caller hangs up)" if sys.stdin.isatty() else "(the caller hangs up)")
 

@@ -7,7 +7,7 @@ from examples.claim.agent import CLAIMS, Claim, Desk
 from examples.claim.stand_in import StandIn
 from examples.llm import choose_llm
 from examples.terminal import run_call
-from pipecat_unmute import CallState, InvalidValue
+from pipecat_unmute import CallHooks, CallState, InvalidValue
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
     except InvalidValue:
         parser.error("--policy cannot be blank")
     llm = choose_llm(StandIn())
-    asyncio.run(run_call(CLAIMS, state, llm, Desk(state, options.db)))
+    asyncio.run(run_call(CLAIMS, CallHooks(state), llm, Desk(state, options.db)))
 
 
 if __name__ == "__main__":

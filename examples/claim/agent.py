@@ -94,7 +94,7 @@ REPORT = TaskGroupSpec(
             "ask_email",
             "Anota su correo electrónico. Si no quiere darlo, termina sin él.",
             assign=[Assign("email", optional=True)],
-            announce="¿Quiere dejar un correo electrónico?",
+            announce="¿Cuál es su correo electrónico, si quiere dejarlo?",
             opening="listen",
             history="none",  # Nothing said so far helps here, so the request stays short.
         ),

@@ -28,7 +28,7 @@ _CAUSES = {
     "rotura": r"rotura|rot[oa]s?|romp\w+|golpe",
     "agua": r"agua|moj\w+|l[ií]quido|piscina",
 }
-_DEVICES = r"m[oó]vil|port[aá]til|ordenador|tableta?|reloj|c[aá]mara|consola|televisor"
+_DEVICES = r"m[oó]vil|port[aá]til|ordenador|tableta?|reloj|c[aá]mara|consola|televisor|iphone|ipad"
 _ACCESSORIES = r"cargador|funda|auriculares|cable|rat[oó]n|teclado|mando"
 _MONTHS = r"enero|febrero|marzo|abril|mayo|junio|julio|agosto|(?:septiem|octu|noviem|diciem)bre"
 _DATE = (
@@ -56,6 +56,11 @@ def read_report(line: Line) -> str | None:
     """A police report's number."""
     found = _all(r"(?:[a-z]+-?)?\d[\d/-]{2,}", line)
     return found[0].upper() if found and (line.asked or has("denuncia", line.text)) else None
+
+
+def read_devices(line: Line) -> list[str] | None:
+    """The devices in a line. Unasked, "el teléfono" means the caller's number."""
+    return _all(f"{_DEVICES}|tel[eé]fono" if line.asked else _DEVICES, line) or None
 
 
 def read_euros(line: Line) -> float | None:
@@ -106,7 +111,7 @@ class StandIn(RuleModel):
         Slot(
             "police_report",
             "ask_police_report",
-            question="¿Tiene el número de la denuncia?",
+            question="¿Cuál es el número de la denuncia, si lo tiene?",
             proposal="La denuncia es la {}, ¿verdad?",
             called="denuncia",
             read=read_report,
@@ -114,15 +119,15 @@ class StandIn(RuleModel):
         Slot(
             "devices",
             "ask_device",
-            question="¿De qué aparato se trata?",
+            question="¿Es un móvil, un portátil, una tableta u otro aparato?",
             proposal="Se trata de su {}, ¿verdad?",
             called="aparato",
-            read=lambda line: _all(_DEVICES, line) or None,
+            read=read_devices,
         ),
         Slot(
             "accessories",
             "ask_accessories",
-            question="¿Reclama algún accesorio?",
+            question="¿Qué accesorios reclama, si hay alguno?",
             proposal="Reclama también {}, ¿verdad?",
             called="accesorios?",
             read=lambda line: _all(_ACCESSORIES, line) or None,
@@ -154,7 +159,7 @@ class StandIn(RuleModel):
         Slot(
             "email",
             "ask_email",
-            question="¿Quiere dejar un correo electrónico?",
+            question="¿Cuál es su correo electrónico, si quiere dejarlo?",
             proposal="Su correo es {}, ¿verdad?",
             called="correo|email",
             read=read_email,

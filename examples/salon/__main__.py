@@ -25,7 +25,7 @@ def main() -> None:
     call = open_call(store, options.caller)
     if call.state.record.tasks:
         print(f"Continuing the unfinished call of {options.caller!r}. Use --caller for a new one.")
-    asyncio.run(run_call(SALON, call.state, llm, Caller(store, options.caller)))
+    asyncio.run(run_call(SALON, call, llm, Caller(store, options.caller)))
 
 
 if __name__ == "__main__":
