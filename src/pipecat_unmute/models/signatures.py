@@ -1,6 +1,8 @@
 """Puts a model's signed reasoning where its provider expects it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
@@ -12,23 +14,33 @@ _THOUGHTS = ("thought", "reasoning")
 _PLACEHOLDER = b"skip_thought_signature_validator"
 
 
-def signed(messages: Sequence[Any], llm: Service | None = None) -> list[Any]:
+@dataclass
+class Reasoning(LLMSpecificMessage):
+    """A provider's message, with the ids of the calls that it led to."""
+
+    call_ids: frozenset[str] = frozenset()
+
+
+def signed(messages: Sequence[Any], llm: Service) -> list[Any]:
     """A request's messages, as this service's provider accepts them."""
-    start = next((n for n in range(len(messages), 0, -1) if _role(messages[n - 1]) == "user"), 0)
-    # Earlier turns hold the thoughts behind built-in calls that are gone, and none is needed.
-    earlier = [message for message in messages[:start] if _type(message) not in _THOUGHTS]
-    turn: list[Any] = []
-    for message in messages[start:]:
-        # A thought comes before the words that it led to.
-        place = len(turn)
-        while place and _type(message) in _THOUGHTS and _role(turn[place - 1]) == "assistant":
-            place -= 1
-        turn.insert(place, message)
-    thinking = getattr(llm and llm.settings, "thinking", None)
-    if turn and getattr(thinking, "type", "") == "enabled" and _type(turn[0]) != "thought":
-        # Claude goes on only with a turn that began by thinking, which a call of ours did not.
-        turn.append({"role": "user", "content": wording.NO_NEW_WORDS})
-    return _for_gemini(earlier + turn)
+    # Only this turn's thoughts are needed. Those in the app's context may have lost their calls.
+    thoughts = [m for m in messages if isinstance(m, Reasoning) and _type(m) in _THOUGHTS]
+    result: list[Any] = []
+    for message in messages:
+        if thoughts and (call_id := _call_id(message)):
+            place = len(result)
+            while place and _role(result[place - 1]) == "assistant":
+                place -= 1
+            result[place:place] = [thought for thought in thoughts if call_id in thought.call_ids]
+            thoughts = [thought for thought in thoughts if call_id not in thought.call_ids]
+        if _type(message) not in _THOUGHTS:
+            result.append(message)
+    if getattr(getattr(llm.settings, "thinking", None), "type", None) == "enabled":
+        turn = [*takewhile(lambda message: _role(message) != "user", reversed(result))]
+        if turn and _type(turn[-1]) != "thought":
+            # Claude goes on only with a turn that began by thinking, so this one is closed.
+            result.append({"role": "user", "content": wording.NO_NEW_WORDS})
+    return _for_gemini(result)
 
 
 def _for_gemini(messages: list[Any]) -> list[Any]:
@@ -39,8 +51,8 @@ def _for_gemini(messages: list[Any]) -> list[Any]:
     by_call = {m.message["bookmark"].get("function_call"): m for m in signatures}
     result: list[Any] = []
     for message in messages:
-        if _role(message) and (calls := message.get("tool_calls")):
-            call_id, is_parallel = calls[-1]["id"], result and _role(result[-1]) == "tool"
+        if call_id := _call_id(message):
+            is_parallel = result and _role(result[-1]) == "tool"
             if call_id in by_call:
                 result.append(by_call[call_id])
             elif not is_parallel:
@@ -49,6 +61,11 @@ def _for_gemini(messages: list[Any]) -> list[Any]:
         if _type(message) != "thought_signature":
             result.append(message)
     return result
+
+
+def _call_id(message: Any) -> object:
+    calls = message.get("tool_calls") if isinstance(message, dict) else None
+    return calls and calls[-1]["id"]
 
 
 def _role(message: Any) -> object:

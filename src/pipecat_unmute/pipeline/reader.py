@@ -16,6 +16,7 @@ from pipecat.frames.frames import (
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
 from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.models.signatures import Reasoning
 from pipecat_unmute.steps.actions import Reply, Speech
 from pipecat_unmute.steps.leaks import LeakFilter
 
@@ -86,9 +87,9 @@ class ReplyReader:
         text = "".join(self._words)
         waits = self._waits or text.startswith(tuple(_MARKERS[1:]))
         calls = self.calls or self._leaked
-        return Reply(
-            "" if waits else text.lstrip(_MARKERS), calls, self.failed, waits, self._reasoning
-        )
+        ids = frozenset(call.id for call in calls)
+        reasoning = [Reasoning(kept.llm, kept.message, ids) for kept in self._reasoning]
+        return Reply("" if waits else text.lstrip(_MARKERS), calls, self.failed, waits, reasoning)
 
     def _heard(self, text: str) -> str:
         text = text if self._words else text.lstrip()
