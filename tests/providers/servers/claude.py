@@ -1,0 +1,83 @@
+"""Anthropic's Messages API."""
+
+import json
+
+from anthropic import AsyncAnthropic
+from pipecat.services.anthropic.llm import AnthropicLLMService
+
+from pipecat_unmute import ModelRequest, Tool
+
+from .base import ANSWER_TOKENS, PROMPT_TOKENS, Server, called, pieces, require, require_strict
+
+_USAGE = {"input_tokens": PROMPT_TOKENS, "output_tokens": ANSWER_TOKENS}
+
+
+class Claude(Server):
+    path = "/v1/messages"
+
+    def connect(self, **settings):
+        kind = AnthropicLLMService
+        if self.thinks:
+            settings["thinking"] = kind.ThinkingConfig(type="enabled", budget_tokens=1024)
+        client = AsyncAnthropic(api_key="test", base_url=self.url)
+        return kind(api_key="test", client=client, settings=kind.Settings(**settings))
+
+    def read(self, body, headers):
+        require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "no forced calls")
+        require("temperature" not in body, "the temperature cannot be set")
+        messages, turn = [], []
+        for message in body["messages"]:
+            role, blocks = message["role"], message["content"]
+            blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
+            for block in blocks:
+                if block["type"] == "text":
+                    require(block["text"].strip(), "a text block must not be blank")
+                    messages.append({"role": role, "content": block["text"]})
+                elif block["type"] == "tool_result":
+                    result = {"tool_call_id": block["tool_use_id"], "content": block["content"]}
+                    messages.append({"role": "tool"} | result)
+                elif block["type"] == "thinking":
+                    require(block["signature"] == f"signed {block['thinking']}", "bad signature")
+            if uses := [block for block in blocks if block["type"] == "tool_use"]:
+                made = [called(use["id"], use["name"], json.dumps(use["input"])) for use in uses]
+                messages.append({"role": "assistant", "tool_calls": made})
+            if role == "assistant":
+                turn += blocks
+            elif blocks[-1]["type"] != "tool_result":
+                turn = []
+        if self.thinks and turn:
+            require(turn[0]["type"] == "thinking", "a turn that uses tools must start by thinking")
+        tools = [Tool(t["name"], t["description"], t["input_schema"]) for t in body["tools"]]
+        schema = body.get("output_config", {}).get("format", {}).get("schema")
+        return ModelRequest(
+            body["system"], messages, tools, response_schema=schema and require_strict(schema)
+        )
+
+    def whole(self, text, calls):
+        content = [{"type": "text", "text": text}] if text else []
+        return {"type": "message", "role": "assistant", "content": content, "usage": _USAGE}
+
+    def events(self, text, calls):
+        blocks = []
+        if self.thinks:
+            thought = f"thought {next(self.ids)}"
+            deltas = [
+                {"type": "thinking_delta", "thinking": thought},
+                {"type": "signature_delta", "signature": f"signed {thought}"},
+            ]
+            blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
+        if text:
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+            blocks.append(({"type": "text", "text": ""}, deltas))
+        for call in calls:
+            use = {"type": "tool_use", "id": f"toolu_{next(self.ids)}", "name": call.name}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
+            blocks.append((use | {"input": {}}, [delta]))
+        yield {"type": "message_start", "message": self.whole("", [])}
+        for index, (block, deltas) in enumerate(blocks):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+            yield {"type": "content_block_stop", "index": index}
+        stop = {"stop_reason": "tool_use" if calls else "end_turn"}
+        yield {"type": "message_delta", "delta": stop, "usage": _USAGE}
+        yield {"type": "message_stop"}
