@@ -3,10 +3,11 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from salon import TUESDAY, events, finish, in_step
+from salon import TUESDAY, events, finish, in_step, text_call
 
-from pipecat_unmute import Saved, ToolCall
+from pipecat_unmute import Refused, Saved, ToolCall
 from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.testing import ScriptedModel
 
 NAMES = ["finish", "book", "go_back_to_step"]
 DAY = '{"day": "2027-01-05"}'
@@ -197,3 +198,9 @@ async def test_a_reply_that_is_only_a_broken_call_is_asked_again():
 async def test_a_last_word_that_names_a_tool_is_still_spoken():
     async with in_step(["Which day, to ", "finish"]) as call:
         assert await call.say("Hmm.") == ["Which day, to finish"]
+
+
+async def test_a_written_call_to_a_tool_that_is_not_offered_is_refused_unheard():
+    async with text_call(ScriptedModel([*"leave_task(request='stop')"], "How can I help?")) as call:
+        assert await call.say("Stop.") == ["How can I help?"]
+        assert [event.tool for event in events(call, Refused)] == ["leave_task"]

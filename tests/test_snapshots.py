@@ -79,6 +79,7 @@ async def test_a_caller_who_rings_back_continues_at_the_open_step():
         taken = snapshots_on(first, Saved)
         await first.say("A haircut.")
     state = CallState.restore(Booking, taken[0])
+    assert state.unfinished == ("book",)
     model = ScriptedModel("Which day?", finish(day="Friday"), "Your name?")
     async with text_call(model, state=state) as call:
         assert (await call.open(), call.step) == (["Which day?"], "choose_day")

@@ -86,6 +86,14 @@ async def test_an_absent_optional_value_keeps_the_saved_one(blanks):
         assert (state.origin("name"), state.is_confirmed("name")) == (Origin("given"), False)
 
 
+@pytest.mark.parametrize("key", ["Name", "fullName", "full_name"])
+async def test_an_optional_value_under_another_spelling_of_its_key_is_saved(key):
+    state, step = CallState(Intake), asking(Assign("name", optional=True))
+    async with in_step(finish(**{key: "Dana"}), "Done.", steps=[step], state=state) as call:
+        await call.say("Dana.")
+        assert state.values.name == "Dana"
+
+
 async def test_append_adds_to_what_the_list_holds():
     state = CallState(Intake, {"guests": [{"name": "Lee"}]})
     steps = [asking(Assign("guests", "guest", append=True), name=name) for name in ("a", "b")]

@@ -63,6 +63,11 @@ class CallState(Generic[ValuesT]):
         """The values so far."""
         return self.store.values
 
+    @property
+    def unfinished(self) -> tuple[str, ...]:
+        """The names of the tasks that were started and have not finished."""
+        return tuple(self.record.tasks)
+
     def is_confirmed(self, name: str) -> bool:
         """Whether the caller spoke in the step that saved it, or its closing tool succeeded."""
         self._note_edits()

@@ -9,7 +9,13 @@ from pipecat_unmute.values.language import Language, fold
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = r"((?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
+_WEEKS = {"0 week ago": 0, "in 1 week": 1}
 _ISO_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?"
+# The dictionaries drop these words: "after Friday" would be Friday, and "Friday at 5" the 5th.
+_DROPPED = (
+    r"(?<!\bday )\b(after|before|from|since|by|about|around|cerca|and|an?|y)\b"
+    r"|\b(at|um) \d|\b(in|en) \d\d?$"
+)
 _NO_DAY = "it names no single day. Give it as YYYY-MM-DD"
 
 
@@ -24,6 +30,11 @@ def read_date(text: str, language: Language, today: date, *, past: bool = False)
     weekday, rest = _WEEKDAYS.index(found[3]), " ".join(f"{found[1]} {found[4]}".split())
     if not rest:
         return _weekday(weekday, found[2], today, past)
+    # Sunday starts the week in some countries and ends it in others.
+    if rest in _WEEKS and found[3] != "sunday":
+        day = today + timedelta(weekday - today.weekday(), weeks=_WEEKS[rest])
+        if past or day >= today:
+            return day
     if found[1].strip().isdecimal():
         # "The second Friday of April" is not 2 April.
         raise ValueError(_NO_DAY)
@@ -38,6 +49,9 @@ def read_time(text: str, language: Language) -> time:
     if re.fullmatch(_ISO_TIME, text):
         return time.fromisoformat(text)
     text = language.with_digits(language.rewrite(text, language.words.times))
+    # With am or pm, a quarter to twelve could be either side of noon.
+    if early := re.fullmatch(r"quarter to (?!12 ?[ap])(\d\d?)( ?[a-z. ]*)", text):
+        text = f"{int(early[1]) - 1 or 12} 45{early[2]}"
     clock = re.fullmatch(
         r"(\d\d?)(?:[:.h -]*(\d\d|0 \d)(?::(\d\d))?)? ?(?:h|([ap])\.? ?m|(morning|night))?", text
     )
@@ -81,8 +95,7 @@ def _in_english(text: str, language: Language) -> str:
         return str(default_loader.get_locale(code).translate(words, settings=settings))
 
     digits = language.with_digits(text)
-    # The dictionaries drop these words, which would turn "after Friday" into Friday.
-    if re.search(r"(?<!\bday )\b(after|before|from|since|by|about|and|an?|y)\b", digits):
+    if re.search(_DROPPED, digits):
         raise ValueError(_NO_DAY)
     code = language.code if language.code in language_order else "en"
     english = translate(digits, code)
@@ -110,6 +123,9 @@ def _weekday(weekday: int, which: str | None, today: date, past: bool) -> date:
 def _day(text: str, today: date, past: bool) -> date:
     if relative := re.fullmatch(r"in (\d{1,4}) day|(\d{1,4}) day ago", text):
         return today + timedelta(int(relative[1]) if relative[1] else -int(relative[2]))
+    if relative := re.fullmatch(r"(\d\d?) (?:0 month ago|(in 1 month))", text):
+        years, index = divmod(today.month - 1 + bool(relative[2]), 12)
+        return date(today.year + years, index + 1, int(relative[1]))
     year, month, day = _parts(text)
     if year:
         return date(_year(year, today, past), month or 0, day)

@@ -36,9 +36,11 @@ _ENGLISH = Words(
         r"^(tonight|this (morning|afternoon|evening))$": "today",
         r" (morning|afternoon|evening)$": "",
         r"\bthurs?\b": "thursday",
+        r"^later ": "",
     },
     times={
-        r"^at ": "",
+        r"^(at|a) ": "",
+        r"^(morning|afternoon|evening) (.+)": r"\2 in the \1",
         r"^(12 |twelve )?(noon|midday)$": "12 pm",
         r"^(12 |twelve )?midnight$": "12 am",
         r" ?o'? ?clock": "",
@@ -46,7 +48,7 @@ _ENGLISH = Words(
         r" in the (afternoon|evening)": " pm",
         r" at night| tonight": " night",
         r"^half past (\w+)": r"\1 30",
-        r"^(?:a )?quarter past (\w+)": r"\1 15",
+        r"^quarter past (\w+)": r"\1 15",
     },
     yes=("yes", "yeah", "yep"),
 )
@@ -56,6 +58,7 @@ _SPANISH = Words(
     repeats={"doble": 2, "triple": 3},
     dates={
         r"^(el|este) (dia )?": "",
+        r"\bla (proxima semana|semana que viene)": "la proxima semana",
         r" por la (manana|tarde|noche)$": "",
         r"^pasado manana$": "en 2 dias",
         r"^proximo (\w+)|^(\w+) (?:proximo|que viene)": r"next \1\2",
@@ -73,6 +76,7 @@ _SPANISH = Words(
         r" de la noche": " night",
         r" y media": " 30",
         r" y cuarto": " 15",
+        r"^(\w+) menos cuarto": r"quarter to \1",
     },
     yes=("sí",),
 )
