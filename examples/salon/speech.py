@@ -14,9 +14,9 @@ def make_stt() -> WhisperSTTService:
     """`WHISPER_MODEL` is a faster-whisper model's name or folder."""
     # Larger models hear better, but a CPU then keeps the caller waiting.
     model = os.getenv("WHISPER_MODEL") or "base.en"
-    return WhisperSTTService(
-        device="cpu", compute_type="int8", settings=WhisperSTTService.Settings(model=model)
-    )
+    # Pipecat's threshold of 0.4 throws away one-word answers, such as "Monday", as noise.
+    settings = WhisperSTTService.Settings(model=model, no_speech_prob=0.6)
+    return WhisperSTTService(device="cpu", compute_type="int8", settings=settings)
 
 
 def make_tts() -> PiperTTSService:

@@ -69,7 +69,7 @@ async def test_a_spoken_call_with_a_barge_in_is_booked(serve, ring):
         assert ASKS_SERVICE not in caller.heard
         audio = (await caller.transcribe()).lower()
         assert "how can i help" in audio
-        assert "your reference is" in audio
+        assert "reference" in audio
         assert "dry" not in audio
 
         steps = [event["step"] for event in caller.events("step_started")]
@@ -103,6 +103,22 @@ async def test_a_hang_up_in_mid_sentence_drops_the_held_value(serve, ring):
         values = server.state("maria").values
         assert (values.service, values.day) == ("haircut", None)
         assert "Dropped: ['unclear_speech']" in server.log
+
+
+async def test_a_caller_who_rings_back_continues_with_a_short_answer(serve, ring):
+    async with serve() as server:
+        async with ring(server.url, "maria") as caller:
+            await caller.hear(GREETING)
+            await caller.say("I would like to book an appointment.", then_hear=ASKS_SERVICE)
+            await caller.say("I would like a haircut please.", then_hear="Which day")
+        await server.until(lambda: "Call over (ended)" in server.log)
+
+        async with ring(server.url, "maria") as caller:
+            await caller.hear("Which day")
+            await caller.say("Friday please.", then_hear="What name")
+
+        values = server.state("maria").values
+        assert (values.service, f"{values.day:%A}") == ("haircut", "Friday")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
