@@ -1,0 +1,222 @@
+"""Time each feature on a small and a large input."""
+
+import argparse
+import asyncio
+import gc
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from datetime import date
+from datetime import time as time_of_day
+from functools import partial
+from statistics import median
+from typing import Any, Literal
+
+from loguru import logger
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pydantic import BaseModel, create_model
+
+from benchmarks.report import publish, table
+from pipecat_unmute import (
+    AgentSpec,
+    CallState,
+    CallTasks,
+    Email,
+    Phone,
+    TaskGroupSpec,
+    TaskSpec,
+    ToolCall,
+    limits,
+)
+from pipecat_unmute.steps.actions import Ask, Reply
+from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.testing import ScriptedModel, TextCall
+
+TODAY = date(2030, 3, 4)
+_TOOLS = ("finish", "leave_task", "go_back_to_step")
+_SPEECH = "Thank you. I have you down for Friday at ten, and we will finish by noon. "
+
+Row = tuple[str, str, float]
+
+
+class Spoken(BaseModel):
+    """A field of each kind that is read as people say it."""
+
+    size: Literal["small van", "large van", "lorry"] | None = None
+    floors: int | None = None
+    phone: Phone | None = None
+    email: Email | None = None
+    day: date | None = None
+    hour: time_of_day | None = None
+    items: list[str] = []
+
+
+def _seconds(work: Callable[[], object], budget: float) -> float:
+    """The median time of `work`. One untimed run pays for lazy imports."""
+    work()
+    samples: list[float] = []
+    while len(samples) < 3 or sum(samples) < budget:
+        began = time.perf_counter()
+        work()
+        samples.append(time.perf_counter() - began)
+    return median(samples)
+
+
+def _model(count: int) -> type[BaseModel]:
+    fields: dict[str, Any] = {f"value_{n}": (str | None, None) for n in range(count)}
+    return create_model("Values", **fields)
+
+
+def _spec(count: int) -> AgentSpec:
+    steps = [TaskSpec(f"step_{n}", f"Ask for {n}.", assign=[f"value_{n}"]) for n in range(count)]
+    return AgentSpec("Be brief.", tasks=[TaskGroupSpec("form", steps=steps)], start="form")
+
+
+def _history(count: int) -> list[Any]:
+    roles = itertools.cycle(("user", "assistant"))
+    return [{"role": next(roles), "content": f"Sentence {n} of the call."} for n in range(count)]
+
+
+def _begin(spec: AgentSpec, model: type[BaseModel]) -> CallTasks:
+    tasks = CallTasks(spec, CallState(model), today=TODAY)
+    tasks.start()
+    return tasks
+
+
+def _reply(tasks: CallTasks, reply: Reply) -> None:
+    ask = tasks.next()
+    assert isinstance(ask, Ask)
+    tasks.ahead()
+    tasks.replied(ask, reply)
+    tasks.played(ask.speech)
+
+
+def _form(spec: AgentSpec, model: type[BaseModel], count: int) -> None:
+    """Take a call through its steps, as a host with no pipeline would."""
+    tasks, messages = _begin(spec, model), _history(0)
+    tasks.turn(messages)
+    for n in range(count):
+        _reply(tasks, Reply("What is it?"))
+        messages += _history(2)[::-1]
+        tasks.turn(messages)
+        _reply(tasks, Reply(calls=[ToolCall("finish", {f"value_{n}": "blue"})]))
+    assert tasks.step is None
+
+
+def _steps(budget: float) -> Iterator[Row]:
+    sizes = {count: (_spec(count), _model(count)) for count in (3, limits.MAX_STEPS)}
+
+    def first_call(count: int) -> None:
+        _begin(_spec(count), _model(count))
+
+    for count in sizes:
+        yield "Build a spec", f"{count} steps", _seconds(partial(_spec, count), budget)
+    for count in sizes:
+        label = "Build a spec and its model, and start a first call"
+        yield label, f"{count} steps", _seconds(partial(first_call, count), budget)
+    for count, pair in sizes.items():
+        yield "Start a later call", f"{count} steps", _seconds(partial(_begin, *pair), budget)
+    for count, pair in sizes.items():
+        whole = _seconds(partial(_form, *pair, count), budget)
+        yield "Open, answer and save a step", f"mean of {count} steps", whole / count
+
+
+def _values(budget: float) -> Iterator[Row]:
+    for name, kind, said in (
+        ("size", "choice", "Large Van."),
+        ("floors", "number", "twenty three"),
+        ("phone", "phone number", "plus 1 415 555 0134"),
+        ("email", "email address", "sam dot lee at example dot org"),
+        ("day", "date", "2030-03-08"),
+        ("day", "date", "the eighth of March"),
+        ("day", "date", "Friday"),
+        ("hour", "time", "3:30 pm"),
+    ):
+        update = partial(CallState(Spoken).update, **{name: said})
+        yield f"Read and save: {kind}", f'"{said}"', _seconds(update, budget)
+    for count in (3, 300):
+        update = partial(CallState(Spoken).update, items=[f"item {n}" for n in range(count)])
+        yield "Read and save: list", f"{count} items", _seconds(update, budget)
+
+
+def _states(budget: float) -> Iterator[Row]:
+    for count, size in ((3, 10), (limits.MAX_STEPS, limits.MAX_VALUE_CHARS - 2)):
+        model, label = _model(count), f"{count} values of {size:,} characters"
+        state = CallState(model, dict.fromkeys(model.model_fields, "x" * size))
+        yield "Save one value", label, _seconds(partial(state.update, value_0="y"), budget)
+        yield "Snapshot", label, _seconds(state.snapshot, budget)
+        restore = partial(CallState.restore, model, state.snapshot())
+        yield "Restore", label, _seconds(restore, budget)
+
+
+def _filter(text: str) -> None:
+    leaks = LeakFilter(_TOOLS)
+    for start in range(0, len(text), 4):
+        leaks.feed(text[start : start + 4])
+    leaks.close()
+
+
+def _leaks(budget: float) -> Iterator[Row]:
+    yield "Leak filter", "two sentences", _seconds(partial(_filter, _SPEECH), budget)
+    for label, unit in (
+        ("speech", _SPEECH),
+        ("spaces", " "),
+        ("one word", "a"),
+        ("open brackets", "[ "),
+        ("nested JSON", '{"a":'),
+        ("empty objects", "{}"),
+        ("tags", "<tool_call>"),
+        ("calls", "finish(a=1) "),
+    ):
+        text = (unit * 20_000)[:20_000]
+        seconds = _seconds(partial(_filter, text), budget)
+        yield "Leak filter", f"20,000 characters of {label}", seconds
+
+
+async def _turn_seconds(count: int, turns: int) -> float:
+    samples = []
+    spec, model = _spec(3), _model(3)
+    for _ in range(turns):
+        llm, context = ScriptedModel("What is it?", "Pardon?"), LLMContext(_history(count))
+        async with TextCall(spec, CallState(model), llm, context=context, look_ahead=False) as call:
+            await call.say("Hello.")
+            began = time.perf_counter()
+            heard = await call.say("Let me think.")
+            samples.append(time.perf_counter() - began)
+            assert heard == ["Pardon?"]
+    return median(samples)
+
+
+def _turns(budget: float) -> Iterator[Row]:
+    def turn(tasks: CallTasks, history: list[Any]) -> None:
+        tasks.turn([*history, {"role": "user", "content": str(next(numbers))}])
+        _reply(tasks, Reply("Pardon?"))
+
+    numbers = itertools.count()
+    for count in (10, 1000):
+        work = partial(turn, _begin(_spec(3), _model(3)), _history(count))
+        yield "A turn, rules only", f"{count:,} messages", _seconds(work, budget)
+    for count in (10, 1000):
+        seconds = asyncio.run(_turn_seconds(count, turns=round(budget * 50)))
+        yield "A turn through `TextCall`", f"{count:,} messages", seconds
+
+
+def main() -> None:
+    """Run the command."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="fewer samples")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    options = parser.parse_args()
+    logger.remove()
+    gc.freeze()
+    rows = [
+        (feature, size, f"{seconds * 1000:,.3f}")
+        for part in (_steps, _values, _states, _leaks, _turns)
+        for feature, size, seconds in part(0.06 if options.quick else 0.3)
+    ]
+    text = table(["Feature", "Input", "Time, ms"], rows, labels=2)
+    publish("features", text, write=options.write)
+
+
+if __name__ == "__main__":
+    main()

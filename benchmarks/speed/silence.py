@@ -1,0 +1,71 @@
+"""How long the caller hears nothing, in real time."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.report import table
+from benchmarks.speed.call import Outcome, play_all
+from benchmarks.speed.script import AGENTS, HABITS, AgentName, Moment, Setup
+from pipecat_unmute import limits
+
+# Few enough that the event loop is mostly idle. The bare column shows what sharing it costs.
+_AT_ONCE = 12
+
+
+async def hand_over(server: str, quick: bool) -> str:
+    """Silence between the answer to one step and the question of the next."""
+    delays = (400,) if quick else (150, 400, 1000)
+    rows = [Setup(habit=habit, first_token_ms=delay) for delay in delays for habit in HABITS]
+    rows.append(Setup(turns_per_step=3))
+    if not quick:
+        rows += [Setup(turns_per_step=limits.LOOK_AHEAD_TURNS + 2), Setup(steps=30)]
+    outcomes = await _play(server, rows, repeats=1 if quick else 2)
+    return table(
+        ["Model", "First token, ms", "Steps", "Turns a step", *AGENTS.values()],
+        (
+            [row.habit, row.first_token_ms, row.steps, row.turns_per_step]
+            + [_cell(outcomes[_for(agent, row)], "hand-over") for agent in AGENTS]
+            for row in rows
+        ),
+    )
+
+
+async def other_moments(server: str, quick: bool) -> str:
+    """Silence wherever else the caller waits."""
+    back, fixed = Setup(goes_back=True, steps=2, turns_per_step=2), Setup(fixed_openings=True)
+    rows: dict[str, tuple[Setup, Moment]] = {
+        "Entering a task": (back, "entry"),
+        "A turn inside a step": (back, "aside"),
+        "Going back to a step": (back, "back"),
+        "Resuming after that step": (back, "resume"),
+        "Returning to the main agent": (back, "return"),
+        "Hand-over to a fixed opening": (fixed, "hand-over"),
+    }
+    outcomes = await _play(server, [back, fixed], repeats=1 if quick else 3)
+    return table(
+        ["Moment", *AGENTS.values()],
+        (
+            [label] + [_cell(outcomes[_for(agent, row)], moment) for agent in AGENTS]
+            for label, (row, moment) in rows.items()
+        ),
+    )
+
+
+async def _play(server: str, rows: Iterable[Setup], repeats: int) -> dict[Setup, list[Outcome]]:
+    setups = dict.fromkeys(_for(agent, row) for row in rows for agent in AGENTS)
+    # A long call has hand-overs enough, and takes the most time.
+    calls = [s for s in setups for _ in range(repeats if len(s.turns()) < 10 else 1)]
+    return await play_all(server, calls, at_once=_AT_ONCE)
+
+
+def _for(agent: AgentName, row: Setup) -> Setup:
+    """A bare pipeline has no step to forget, so rows that differ in habit share its calls."""
+    return replace(row, agent=agent, habit="obedient" if agent == "bare" else row.habit)
+
+
+def _cell(outcomes: list[Outcome], moment: Moment) -> str:
+    if any(outcome.stuck for outcome in outcomes):
+        return "stuck"
+    waits = [wait for outcome in outcomes for wait in outcome.waits if wait.moment == moment]
+    return f"{median(wait.silence for wait in waits) * 1000:,.0f}"
