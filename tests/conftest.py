@@ -2,11 +2,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 from loguru import logger
 
+from pipecat_unmute.testing import TextCall
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
 logger.remove()
+TextCall.patience_seconds = 20
 
 
 @pytest.fixture

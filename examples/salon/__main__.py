@@ -23,7 +23,7 @@ def main() -> None:
         parser.error(f"cannot use {options.db}: {error}")
     llm = choose_llm(StandIn())
     call = open_call(store, options.caller)
-    if call.state.record.tasks:
+    if call.state.unfinished:
         print(f"Continuing the unfinished call of {options.caller!r}. Use --caller for a new one.")
     asyncio.run(run_call(SALON, call, llm, Caller(store, options.caller)))
 

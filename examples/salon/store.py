@@ -115,7 +115,7 @@ def _unfinished(store: Store, caller_id: str) -> CallState[Booking] | None:
             "and this call starts afresh."
         )
         return None
-    return state if state.record.tasks else None
+    return state if state.unfinished else None
 
 
 def _reference(number: int) -> str:

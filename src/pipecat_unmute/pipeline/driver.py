@@ -76,7 +76,6 @@ class Driver:
                     self._drop_stale_question()
                     self._question = action, self.spawn(self._answer(action))
                 case HangUp():
-                    await tap.end_response()
                     await tap.llm.push_frame(EndWorkerFrame(reason="task finished"))
         if not tasks.scene.caller.speaking:
             self._send_early(tap)
@@ -132,10 +131,11 @@ class Driver:
         self._tools.refresh()
 
     async def _ask(self, tap: Tap, ask: Ask) -> None:
-        context, early = self._tools.context_for(ask), self._early.take(tap.llm, ask)
+        context, early = self._tools.context_for(tap.llm, ask), self._early.take(tap.llm, ask)
         offered = context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else ()
+        names = {tool.name for tool in offered} | self._tasks.scene.plan.tool_names
         # Speech changes what the next request holds, so the guess is then known to be wrong.
-        reader = ReplyReader(ask.speech, [tool.name for tool in offered], self._early.discard)
+        reader = ReplyReader(ask.speech, names, self._early.discard)
         self._send_early(tap)
         if not (early and await tap.replay(reader, early)):
             await tap.ask(reader, ask.request.system, context, self._cause)
@@ -172,7 +172,7 @@ class Driver:
 
     def _played(self, speech: Speech) -> None:
         self._tasks.played(speech)
-        if self._tasks.scene.turn.held_finish:
+        if speech.is_last or self._tasks.scene.turn.held_finish:
             self.wake()
 
     def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:

@@ -28,7 +28,7 @@ class Early:
         self.discard()
         if ask and can_ask_early(llm):
             self._key = (llm, self._context.tools, ask)
-            self._request = SideRequest(llm, ask.request.system, self._tools.context_for(ask))
+            self._request = SideRequest(llm, ask.request.system, self._tools.context_for(llm, ask))
             self._track(self._request.task)
 
     def take(self, llm: Service, ask: Ask) -> SideRequest | None:

@@ -93,6 +93,7 @@ class UnmuteFlows(FrameProcessor):
         self._driver = self._state.settling.host = Driver(
             self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
         )
+        self._wiring.user.add_event_handler("on_before_process_frame", self._see_cancel)
         self._state.listeners += [tracing.event, self._tell_client]
         await warm_up(self.tasks.scene.plan, self._state.reader)
 
@@ -150,8 +151,11 @@ class UnmuteFlows(FrameProcessor):
                 tasks.caller_started()
         elif isinstance(frame, StartFrame):
             tasks.start(user.context.messages)
-        elif isinstance(frame, CancelFrame):
-            # Holding this frame would leave the LLM and the TTS running, so `cleanup` waits.
+
+    def _see_cancel(self, _: object, frame: Frame) -> None:
+        # Seen before the aggregator turns the last words into a turn that a reply could act on.
+        # Holding the frame would leave the LLM and the TTS running, so `cleanup` does the waiting.
+        if isinstance(frame, CancelFrame):
             self._ended = True
             self._state.settling.start()
 

@@ -59,11 +59,11 @@ class Tools:
         self._running: dict[str, ToolCall] = {}
         self._late_results: dict[str, str] = {}
 
-    def context_for(self, ask: Ask) -> LLMContext:
+    def context_for(self, llm: private.Service, ask: Ask) -> LLMContext:
         """The context that one request is sent with. The app's own stays the transcript."""
         built_in = [schema_of(tool) for tool in ask.request.tools]
         tools = self._offer([*built_in, *ask.tools], with_apps=ask.open_tools)
-        context = LLMContext(signed(ask.request.messages), tools)
+        context = LLMContext(signed(ask.request.messages, llm), tools)
         if ask.open_tools and not (ask.speech.visit and ask.speech.visit.step):
             context.set_tool_choice(self._context.tool_choice)
         return context

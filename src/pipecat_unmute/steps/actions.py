@@ -16,11 +16,18 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Speech:
-    """One stretch of the agent's speech. The host passes it to `playing()` and `played()`."""
+    """One stretch of the agent's speech. The host passes it to `playing()` and `played()`.
+
+    Attributes:
+        is_last: The call ends once it has played.
+        must_be_heard: A line that is spoken again if it is cut off before it starts.
+    """
 
     visit: Visit | None = None
     opens: bool = False
     announces: bool = False
+    is_last: bool = False
+    must_be_heard: str | None = None
     results_told: int = 0
     read_back: ReadBack | None = None
     has_words: bool = False
@@ -82,7 +89,7 @@ class Summarize:
 
 @dataclass(frozen=True)
 class HangUp:
-    """End the call once the speech so far has played."""
+    """End the call."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -62,11 +62,13 @@ def run(scene: Scene, calls: Sequence[ToolCall]) -> None:
 def returned(scene: Scene, call: ToolCall, result: object, *, failed: bool, reply: bool) -> None:
     """Take in a tool's result. `reply` is whether the tool wants the model to answer it."""
     turn, visit = scene.turn, scene.visit
+    closes = scene.closing and call.id == scene.closing.id
     if awaited := turn.running.pop(call.id, None):
         scene.transcript.add_call(call, result)
-        turn.due |= reply
+        turn.due |= reply and not closes
     turn.untold_ids.add(call.id)
-    if scene.closing and call.id == scene.closing.id:
+    scene.acted += [] if failed or closes else [call]
+    if closes:
         closing.returned(scene, call, result, failed=failed)
     elif visit.step and call.name in visit.step.tools and call.id in visit.call_ids:
         closing.note_result(scene, result, succeeded=not (failed or closing.is_error(result)))
@@ -125,7 +127,8 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
             scene.route.hold(step, values)
     elif visit.told < visit.returned and not turn.finish_only:
         refuse(scene, call, wording.TELL_FIRST)
-        turn.due, turn.held_finish = not turn.reply_spoke, call
+        telling = any(speech.results_told == visit.returned for speech in scene.on_its_way(visit))
+        turn.due, turn.held_finish = not telling, call
         scene.route.hold(step, values)
     else:
         scene.route.save(step, values, source, confirmed=visit.spoke)
@@ -152,6 +155,10 @@ def _objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str |
     step, plan = scene.visit.step, scene.plan
     if not isinstance(call.arguments, Mapping):
         return wording.NOT_AN_OBJECT
+    if call in scene.acted:
+        return wording.REPEATED.format(tool=call.name)
+    if call.name in plan.steps and any(other.name in plan.steps for other in taken):
+        return wording.ONE_AT_A_TIME
     if not _is_built_in(scene, call) and call.name not in plan.tool_names:
         return None
     if step:

@@ -101,14 +101,16 @@ def returned(scene: Scene, call: ToolCall, result: object, *, failed: bool) -> N
         scene.state.emit(Refused(step.name, call.name, str(error)))
         return
     if rule.say:
-        scope = found if isinstance(found, dict) else call.arguments
-        scene.lines.append(Say(scene.line(rule.say, scope), Speech()))
         turn.untold_ids.clear()
     scene.end_step("finished")
-    if rule.say and scene.visit.step is None and not owed:
-        turn.due = False
-        scene.visit.opened = True
-        scene.hang_up_if_done()
+    if rule.say:
+        line = scene.line(rule.say, found if isinstance(found, dict) else call.arguments)
+        # With no step to open and no newer words to answer, the line is the whole reply.
+        is_reply = scene.visit.step is None and not owed
+        turn.due &= not is_reply
+        speech = Speech(scene.visit, opens=is_reply, is_last=is_reply and scene.visit.ends_call)
+        speech.must_be_heard = line
+        scene.lasting.append(Say(line, speech))
 
 
 def note_result(scene: Scene, result: object, *, succeeded: bool) -> None:

@@ -22,7 +22,7 @@ from pipecat_unmute.spec import (
 )
 from pipecat_unmute.steps import template, wording
 from pipecat_unmute.values.schema import field_schemas, portable
-from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent
+from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent, property_named
 from pipecat_unmute.values.store import plain
 
 
@@ -69,8 +69,9 @@ class Step:
         for assign in self.spec.assigns:
             name = _argument(assign)
             value = template.dig(result, assign.path)
-            if value is None:
-                value = template.dig(result, [name])
+            if value is None and isinstance(result, Mapping):
+                known = {name: self._fields[assign.variable]}
+                value = next((v for k, v in result.items() if property_named(str(k), known)), None)
             if not is_absent(value):
                 value = reader.read(name, _bounded(name, value), self._fields[assign.variable])
             if not is_absent(value) and value != {}:
@@ -98,7 +99,7 @@ class Plan:
         self.task_tools = {g.name: Tool(g.name, g.when) for g in spec.groups if g.when}
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
         step_tools = {name for steps in self.steps.values() for s in steps for name in s.tools}
-        self.tool_names = step_tools | self.main_tools.keys()
+        self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
 

@@ -48,13 +48,10 @@ def reply(scene: Scene, visit: Visit) -> Ask:
     if step:
         tools = [step.finish] if finish_only else _step_tools(scene, step)
     else:
-        tools = [*scene.plan.task_tools.values()]
-    says_goodbye = bool(visit.hand_back and visit.hand_back.ends_call)
-    if says_goodbye:
-        tools = []
-    is_open = not (finish_only or says_goodbye)
+        tools = [] if visit.ends_call else [*scene.plan.task_tools.values()]
+    is_open = not (finish_only or visit.ends_call)
     request = ModelRequest("\n\n".join(parts), _well_formed(messages), tuple(tools))
-    speech = Speech(visit, opens=True, results_told=visit.returned)
+    speech = Speech(visit, opens=True, is_last=visit.ends_call, results_told=visit.returned)
     return Ask(request, spec_tools if is_open else (), is_open, speech)
 
 
@@ -135,7 +132,7 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
         yield wording.REDO.format(values=quoted(scene.route.answers(step)))
     if step.name in progress.in_doubt:
         yield wording.IN_DOUBT.format(tools=" or ".join(rules))
-    if not visit.opened:
+    if not (visit.opened or scene.on_its_way(visit)):
         yield wording.BEGUN if step.tools else wording.OPEN
     if visit is scene.visit and (hold := scene.state.record.hold):
         yield wording.HELD.format(values=quoted(hold.values))
@@ -150,14 +147,15 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
         yield wording.GOODBYE.format(task=back.task)
         return
     # An early request is built before the record shows that the task finished.
-    just = [back.task] if back and back.request is None and not visit.turns else []
+    is_news = not (visit.opened or scene.on_its_way(visit))
+    just = [back.task] if back and back.request is None and is_news else []
     if finished := [task for task in record.finished if task not in just]:
         yield wording.FINISHED.format(tasks=", ".join(finished))
     if paused := [task for task in record.tasks if task not in just]:
         yield wording.PAUSED.format(tasks=", ".join(paused))
     if just:
         yield wording.JUST_FINISHED.format(task=just[0])
-    elif back and not visit.turns:
+    elif back and is_news:
         yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
     if back and back.failed_steps:
         yield wording.JUST_FAILED.format(steps=", ".join(back.failed_steps))

@@ -6,6 +6,8 @@ from collections import ChainMap, deque
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
+from loguru import logger
+
 from pipecat_unmute.events import DropReason, Outcome, StepEnded, StepStarted
 from pipecat_unmute.models.protocol import ToolCall
 from pipecat_unmute.steps import template
@@ -25,10 +27,11 @@ class Scene:
     """The state that the rules share.
 
     Attributes:
-        rounds: Model replies since the caller last spoke.
+        rounds: Model replies since one that only spoke, or since the caller did.
+        acted: The tool calls that ran in those rounds.
         check: The decision that is wanted, and `verdict` its answer until it is applied.
         closing: The closing tool's call that is running. It outlives a barge-in.
-        lines: A closing tool's `say`, which does too.
+        lasting: Actions that do too.
         app_tool_names: The tools that the app offers in every step.
         ended: Settling has begun.
     """
@@ -41,14 +44,15 @@ class Scene:
         self.turn = Turn()
         self.caller = Caller()
         self.rounds = 0
+        self.acted: list[ToolCall] = []
         self.check: Check | None = None
         self.verdict: Verdict | None = None
         self.summarizing: Summarize | None = None
         self.closing: ToolCall | None = None
-        self.lines: deque[Say] = deque()
+        self.lasting: deque[Say | HangUp] = deque()
         self.failed_steps: list[str] = []
         self.app_tool_names: Collection[str] = ()
-        self.ended = False
+        self.hanging_up = self.ended = False
 
     def start_task(self, task: str) -> None:
         """Go to a task's first open step."""
@@ -83,6 +87,8 @@ class Scene:
     def line(self, text: str, *scopes: Mapping[str, Any]) -> str:
         """A fixed line, with its values as they are said."""
         values = ChainMap(*map(dict, scopes), vars(self.state.values))
+        if unknown := template.names(text) - values.keys():
+            logger.warning(f"A line reads {min(unknown)!r}, which is in neither result nor state.")
         return template.render(text, values, self.state.reader.language.speak)
 
     def say(self, text: str, speech: Speech) -> Say:
@@ -96,10 +102,9 @@ class Scene:
         self.turn.speeches.append(speech)
         self.turn.untold_ids.clear()
 
-    def hang_up_if_done(self) -> None:
-        """After the last words of a task that ends the call."""
-        if self.visit.hand_back and self.visit.hand_back.ends_call:
-            self.turn.agenda.append(HangUp())
+    def on_its_way(self, visit: Visit) -> list[Speech]:
+        """What a visit has said in this turn, whether or not it has played yet."""
+        return [speech for speech in self.turn.speeches if speech.visit is visit and speech.opens]
 
     def forget_check(self) -> None:
         """Stop waiting for a decision."""

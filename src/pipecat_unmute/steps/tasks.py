@@ -16,6 +16,7 @@ from pipecat_unmute.steps.actions import (
     Action,
     Ask,
     Check,
+    HangUp,
     Reply,
     Say,
     Speech,
@@ -61,9 +62,10 @@ class CallTasks:
     def is_busy(self) -> bool:
         """Whether a reply, a tool or a check is due or in flight."""
         scene, turn = self.scene, self.scene.turn
-        work = (turn.due, turn.asking, turn.agenda, turn.running, scene.lines)
-        waits = scene.check and scene.verdict and scene.caller.speaking
-        return any((*work, scene.closing, scene.summarizing, scene.check and not waits))
+        in_flight = (turn.asking, turn.running, scene.closing, scene.summarizing)
+        due = (turn.due, turn.agenda, scene.lasting, scene.verdict)
+        unanswered = scene.check and not scene.verdict
+        return any((*in_flight, unanswered)) or (any(due) and not scene.caller.speaking)
 
     def start(self, messages: Sequence[Any] = ()) -> None:
         """Open the call in its resumed or starting task. `messages` were there before it."""
@@ -94,13 +96,16 @@ class CallTasks:
         """The reply, its speech and its tools were cancelled."""
         old, visit = self.scene.turn, self.scene.visit
         unplayed = [speech for speech in old.speeches if not speech.started]
-        if any(speech.announces and speech.visit is visit for speech in unplayed):
-            visit.announced = False
+        for speech in unplayed:
+            visit.announced &= not (speech.announces and speech.visit is visit)
+            if speech.must_be_heard:
+                again = replace(speech, is_last=False, has_words=False)
+                self.scene.lasting.append(Say(speech.must_be_heard, again))
         closes = self.scene.closing
         running = old.running.keys() - {closes.id if closes else None}
         busy = old.cut_short or old.due or old.agenda or old.asking or running or unplayed
         reading = visit.read_back and visit.read_back.status == "reading"
-        cut_short = bool(busy or reading or visit.told < visit.returned)
+        cut_short = bool(busy or reading or visit.told < visit.returned or visit.ends_call)
         self.scene.turn = Turn(interrupted=True, cut_short=cut_short, ended_tasks=old.ended_tasks)
 
     def caller_stopped(self, messages: Sequence[Any]) -> None:
@@ -126,9 +131,9 @@ class CallTasks:
         turn, speaking = scene.turn, scene.caller.speaking
         if turn.asking or (speaking and turn.interrupted):
             return None
-        if scene.lines:
-            line = scene.lines.popleft()
-            return scene.say(line.text, line.speech)
+        if scene.lasting:
+            action = scene.lasting.popleft()
+            return scene.say(action.text, action.speech) if isinstance(action, Say) else action
         if not (turn.agenda or turn.running or speaking):
             self._apply_what_waited()
         if turn.agenda:
@@ -157,12 +162,11 @@ class CallTasks:
             scene.note_speech(text, ask.speech)
         if reply.failed:
             self._apologise()
-        elif reply.calls and not (text and visit.hand_back and visit.hand_back.ends_call):
+        elif reply.calls and not (text and visit.ends_call):
             calls.take(scene, reply)
             turn.empty_replies = 0
         elif text:
-            scene.rounds = turn.empty_replies = 0
-            scene.hang_up_if_done()
+            scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
             wanted = visit.unchecked and visit.can_be_checked and not turn.held_finish
             if wanted and visit.step and not scene.ended:
                 visit.unchecked = False
@@ -183,6 +187,7 @@ class CallTasks:
 
     def tool_detached(self, call: ToolCall) -> None:
         """A tool goes on in the background, and the turn does not wait for it."""
+        self.scene.acted.append(call)
         if self.scene.turn.running.pop(call.id, None) and not self.scene.turn.running:
             calls.act(self.scene)
 
@@ -211,6 +216,9 @@ class CallTasks:
             speech.visit.told = max(speech.visit.told, speech.results_told)
         if speech.read_back and speech.read_back.status == "reading":
             speech.read_back.status = "heard"
+        if speech.is_last and not self.scene.hanging_up:
+            self.scene.hanging_up = True
+            self.scene.lasting.append(HangUp())
 
     def end(self, messages: Sequence[Any] | None = None) -> None:
         """Settling begins, and live replies can no longer save. `messages` adds last words."""
@@ -226,7 +234,7 @@ class CallTasks:
         if not caller.speaking:
             self.caller_started()
         caller.speaking, caller.unclear, caller.has_spoken = False, False, True
-        scene.rounds = 0
+        scene.rounds, scene.acted = 0, []
         scene.forget_check()
         visit.turns += new
         if caller.began_in is visit:
@@ -299,6 +307,4 @@ class CallTasks:
         scene, turn = self.scene, self.scene.turn
         line = self.gave_up_line if turn.after_result == "none" else self.gave_up_after_tool_line
         turn.empty_replies = 0
-        say: Say = scene.say(line, Speech())
-        turn.agenda.append(say)
-        scene.hang_up_if_done()
+        turn.agenda.append(scene.say(line, Speech(is_last=scene.visit.ends_call)))

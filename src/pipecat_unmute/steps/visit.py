@@ -66,6 +66,11 @@ class Visit:
     summary: str | None = None
 
     @property
+    def ends_call(self) -> bool:
+        """Whether all that is left is to say goodbye."""
+        return bool(self.hand_back and self.hand_back.ends_call)
+
+    @property
     def can_be_checked(self) -> bool:
         """Whether a decision may end this step. A step with tools needs one to have succeeded."""
         return bool(self.step and self.spoke and (self.results or not self.step.tools))

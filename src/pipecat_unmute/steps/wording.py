@@ -100,6 +100,7 @@ TELL_FIRST = "the caller has not heard the tool's result: tell them what it mean
 TOOL_FIRST = "this step ends only when {tools} succeeds"
 NOT_OFFERED = "{tool} is not available now. Use only the tools you are offered"
 ONE_AT_A_TIME = "only one such call is taken from a reply"
+REPEATED = "{tool} already ran with these arguments. Use its result, and speak to the caller"
 ALREADY_RAN = "{tool} already succeeded and must not run again. Call finish with: {names}"
 ASK_BEFORE_RETRY = "{tool} was already tried. Tell the caller, and wait for their answer"
 BAD_ARGUMENTS = "{tool} needs {required}, and takes only {allowed}"

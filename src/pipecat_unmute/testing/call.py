@@ -26,9 +26,7 @@ from pipecat_unmute.pipeline.flows import UnmuteFlows
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.testing.scripted import ScriptedModel
-from pipecat_unmute.testing.speaker import Probe, Speaker
-
-_PATIENCE_SECONDS = 90
+from pipecat_unmute.testing.speaker import Probe, Speaker, UrgentProbe
 
 
 class TextCall(Generic[ValuesT]):
@@ -36,7 +34,7 @@ class TextCall(Generic[ValuesT]):
 
     Args:
         spec: The agent.
-        state: The call's state.
+        state: The call's state, or hooks that hold it.
         model: A `ModelCall`, a Pipecat LLM service or an `LLMSwitcher`.
         context: The app's context, with its own messages and tools.
         user_params: Replaces the user aggregator's parameters.
@@ -49,12 +47,15 @@ class TextCall(Generic[ValuesT]):
         heard: What the agent said, a reply at a time.
         events: What reached `hooks`.
         errors: The pipeline's error messages.
+        patience_seconds: How long any wait may take before it raises `TimeoutError`.
     """
+
+    patience_seconds = 90.0
 
     def __init__(
         self,
         spec: AgentSpec,
-        state: CallState[ValuesT],
+        state: CallState[ValuesT] | CallHooks[ValuesT],
         model: ModelCall | FrameProcessor,
         *,
         context: LLMContext | None = None,
@@ -63,7 +64,8 @@ class TextCall(Generic[ValuesT]):
         on_line: Callable[[str], object] | None = None,
         **options: Any,
     ) -> None:
-        self.state, self.hooks, self.context = state, CallHooks(state), context or LLMContext()
+        self.hooks = state if isinstance(state, CallHooks) else CallHooks(state)
+        self.state, self.context = self.hooks.state, context or LLMContext()
         self.heard: list[str] = []
         self.events: list[Event] = []
         self.errors: list[str] = []
@@ -126,12 +128,10 @@ class TextCall(Generic[ValuesT]):
 
     async def start_speaking(self, text: str = "") -> None:
         """Barge in, and leave the turn open."""
-        scene = self.flows.tasks.scene
         if not self._speaking:
-            self._speaking, before = True, scene.turn
             await self.worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
-            await self.until(lambda: scene.turn is not before or self.is_over)
-            await self._drain()
+            await self.until(lambda: self._speaking or self.is_over)
+            await self._breathe()
         if text.strip():
             self._note(f"caller: {text}")
             await self.worker.queue_frame(frames.TranscriptionFrame(text, "caller", ""))
@@ -141,9 +141,10 @@ class TextCall(Generic[ValuesT]):
 
     async def stop_speaking(self, *, wait: bool = True) -> list[str]:
         """Close the open turn, and return what the agent said to it."""
-        self._speaking, before = False, len(self.heard)
+        before = len(self.heard)
         await self.worker.queue_frame(frames.ProposedUserStoppedSpeakingFrame())
-        await self.until(lambda: not self.flows.tasks.scene.caller.speaking or self.is_over)
+        await self.until(lambda: not self._speaking or self.is_over)
+        await self._breathe()
         if wait:
             await self.wait()
         return self.heard[before:]
@@ -165,11 +166,12 @@ class TextCall(Generic[ValuesT]):
             await self._drain()
             quiet = 0 if self.flows.tasks.is_busy else quiet + 1
             await self.until(lambda: not self.flows.tasks.is_busy or self.is_over)
+        await self.until(lambda: not self.flows.tasks.scene.hanging_up or self.is_over)
         return self.heard[before:]
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait until something is true."""
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(self.patience_seconds):
             spins = 0
             while not condition():
                 await asyncio.sleep(0 if (spins := spins + 1) < 200 else 0.002)
@@ -184,7 +186,13 @@ class TextCall(Generic[ValuesT]):
         return await self.hooks.end()
 
     async def _drain(self) -> None:
-        probe = Probe()
+        await self._send(Probe())
+
+    async def _breathe(self) -> None:
+        """Let a turn's start or end cross the pipeline, even if a reply is holding up the rest."""
+        await self._send(UrgentProbe())
+
+    async def _send(self, probe: Probe | UrgentProbe) -> None:
         probe.interruptible = False
         await self.worker.queue_frame(probe)
         await self.until(lambda: probe.arrived.is_set() or self.is_over)
@@ -208,5 +216,7 @@ class TextCall(Generic[ValuesT]):
         self._note(f"        [error: {frame.error}]")
 
     def _note_probe(self, _: object, frame: frames.Frame) -> None:
-        if isinstance(frame, Probe):
+        if isinstance(frame, Probe | UrgentProbe):
             frame.arrived.set()
+        elif isinstance(frame, frames.UserStartedSpeakingFrame | frames.UserStoppedSpeakingFrame):
+            self._speaking = isinstance(frame, frames.UserStartedSpeakingFrame)

@@ -26,6 +26,13 @@ class Probe(ControlFrame):
     arrived: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass
+class UrgentProbe(SystemFrame):
+    """Shows that every earlier system frame has come this far."""
+
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Speaker(FrameProcessor):
     """Keeps frames in order behind paused speech, and drops them on an interruption."""
 

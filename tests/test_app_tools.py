@@ -1,0 +1,131 @@
+import asyncio
+
+import pytest
+from pipecat.adapters.llm.schemas.direct_function import tool_options
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.frames.frames import FunctionCallResultProperties, LLMSetToolsFrame
+from pipecat.processors.aggregators.llm_context import LLMContext
+from salon import BOOK, DAY, NAME, TUESDAY, agent, finish, in_step, results, text_call, tool_names
+from tools import FIND, Diary
+
+from pipecat_unmute import AgentSpec, TaskSpec, ToolCall
+from pipecat_unmute.testing import ScriptedModel
+
+HOURS = ToolCall("opening_hours")
+
+
+async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript():
+    context = LLMContext(tools=[Diary().opening_hours])
+    async with in_step(HOURS, "Nine to five.", context=context) as call:
+        assert await call.say("When are you open?") == ["Nine to five."]
+        assert all("opening_hours" in tool_names(request) for request in call.model.requests)
+        assert results(call.model.requests[-1]) == ['{"hours": "9 to 5"}']
+        assert [m["role"] for m in context.messages[-3:]] == ["assistant", "tool", "assistant"]
+
+
+async def test_the_main_agents_tools_are_refused_in_a_step():
+    diary = Diary()
+    spec = AgentSpec(tasks=agent().tasks, tools=[diary.opening_hours])
+    model = ScriptedModel(HOURS, "Nine to five.", BOOK, "Service?", HOURS, "Service, please?")
+    async with text_call(model, spec) as call:
+        for line in ("Hours?", "Book.", "Hours?"):
+            await call.say(line)
+        assert len(diary.runs) == 1
+        assert "opening_hours is not available now" in results(model.requests[-1])[-1]
+
+
+async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
+    async def note(params):
+        params.context.add_message({"role": "developer", "content": "A regular."})
+        await params.result_callback({"ok": params.app_resources})
+
+    context = LLMContext(tools=[FunctionSchema("note", "Note.", {}, [])])
+    async with in_step(
+        ToolCall("note"), "So.", context=context, worker={"app_resources": 7}
+    ) as call:
+        call.llm.register_function("note", note)
+        await call.say("Hello.")
+        assert "A regular." in str(context.messages)
+        assert "A regular." in str(call.model.requests[-1].messages)
+        assert results(call.model.requests[-1]) == ['{"ok": 7}']
+
+
+async def test_tools_set_during_the_call_are_offered():
+    async with in_step(HOURS, "Nine to five.") as call:
+        await call.worker.queue_frame(LLMSetToolsFrame([Diary().opening_hours]))
+        await call.wait()
+        assert await call.say("Hours?") == ["Nine to five."]
+
+
+@pytest.mark.parametrize(("result", "run_llm"), [({"ok": True}, False), (None, None)])
+async def test_a_tool_that_wants_no_reply_gets_none(result, run_llm):
+    async def mute(params):
+        """Mute."""
+        await params.result_callback(result, properties=FunctionCallResultProperties(run_llm))
+
+    async with in_step(ToolCall("mute"), context=LLMContext(tools=[mute])) as call:
+        assert await call.say("Hush.") == []
+
+
+async def test_two_tools_in_a_reply_get_one_reply():
+    diary = Diary()
+    context = LLMContext(tools=[diary.opening_hours])
+    async with in_step(
+        [HOURS, FIND], "Both.", steps=[diary.lookup_step()], context=context
+    ) as call:
+        assert await call.say("Tell me both.") == ["Both."]
+        assert len(results(call.model.requests[-1])) == 2
+
+
+async def test_a_tool_that_raises_is_reported_to_the_model_and_loses_nothing():
+    steps = [NAME, Diary(RuntimeError("down")).lookup_step()]
+    async with in_step(finish(name="Dana"), FIND, "The diary is down.", steps=steps) as call:
+        assert await call.say("Dana.") == ["The diary is down."]
+        assert "failed" in results(call.model.requests[-1])[0]
+        assert call.state.values.name == "Dana"
+
+
+async def test_an_async_tool_does_not_hold_up_the_step_and_its_result_is_told():
+    gate = asyncio.Event()
+
+    @tool_options(cancel_on_interruption=False)
+    async def send_text(params):
+        """Send a text."""
+        await gate.wait()
+        await params.result_callback({"sent": True})
+
+    replies = [[ToolCall("send_text"), finish(day="2027-01-05")], "Your name?", "It is sent."]
+    async with in_step(*replies, context=LLMContext(tools=[send_text])) as call:
+        assert await call.say("Tuesday, and text me.") == ["Your name?"]
+        await call.say("", wait=True)
+        gate.set()
+        await call.until(lambda: "It is sent." in call.heard)
+        assert call.state.values.day == TUESDAY
+
+
+async def test_an_async_step_tool_counts_when_its_result_comes():
+    gate = asyncio.Event()
+
+    @tool_options(cancel_on_interruption=False)
+    async def find_day(params):
+        """Find a day."""
+        await gate.wait()
+        await params.result_callback({"free": "2027-01-05"})
+
+    step = TaskSpec("find", "Find.", assign=["day"], tools=[find_day])
+    checks = [finish(day="2027-01-05")]
+    async with in_step(
+        FIND, "Tuesday is free.", "Name?", steps=[step, NAME], checks=checks
+    ) as call:
+        assert await call.say("Any day.") == []
+        gate.set()
+        await call.until(lambda: "Name?" in call.heard)
+        assert call.state.values.day == TUESDAY
+
+
+async def test_the_apps_tool_choice_is_kept_for_the_main_agent_only():
+    context = LLMContext(tool_choice="required")
+    model = ScriptedModel("Which day?", checks=[BOOK])
+    async with text_call(model, agent(DAY), context=context) as call:
+        assert await call.say("Book.") == ["Which day?"]
+        assert tool_names(model.check_requests[0]) == ["book"]

@@ -1,0 +1,73 @@
+import asyncio
+
+from salon import DAY, FRIDAY, NAME, agent, events, finish, in_step, text_call, tool_names
+from tools import FIND, Diary
+
+from pipecat_unmute import EMPTY_REPLY_ATTEMPTS, StepEnded
+from pipecat_unmute.testing import ScriptedModel
+
+ALL_EMPTY = [""] * (1 + EMPTY_REPLY_ATTEMPTS)
+
+
+async def test_each_retry_adds_a_different_note():
+    async with in_step("", " \n", "", "Which day?") as call:
+        assert await call.say("Hmm.") == ["Which day?"]
+        first, *retries = (request.system for request in call.model.requests[2:])
+        assert len({first, *retries}) == 4
+        for system in retries:
+            assert "last response was" in system
+            assert "never ask for it again" in system
+
+
+async def test_the_main_agent_is_asked_again_too():
+    async with text_call(ScriptedModel("", "Hello.")) as call:
+        assert await call.say("Hi.") == ["Hello."]
+
+
+async def test_an_interrupted_reply_is_not_empty():
+    async with in_step(asyncio.Event(), "Which day?") as call:
+        await call.say("Hmm.", wait=False)
+        await call.until(lambda: len(call.model.requests) == 3)
+        await call.say("Well.")
+        assert len(call.model.requests) == 4
+        assert "empty" not in call.model.requests[-1].system
+
+
+async def test_after_a_tools_result_the_retry_offers_only_finish_and_it_is_not_held():
+    steps = [Diary().lookup_step(), NAME]
+    async with in_step(FIND, "", finish(day="2027-01-08"), "Your name?", steps=steps) as call:
+        assert await call.say("Any day.") == ["Your name?"]
+        assert tool_names(call.model.requests[-2]) == ["finish"]
+        assert "Use the tool's result" in call.model.requests[-2].system
+        assert call.state.values.day == FRIDAY
+
+
+async def test_a_step_that_stays_silent_apologises_and_stays_open():
+    async with in_step(*ALL_EMPTY, finish(day="2027-01-08"), "Your name?") as call:
+        call.flows.tasks.gave_up_line = "Pardon?"
+        assert await call.say("Friday.") == ["Pardon?"]
+        assert await call.say("Friday!") == ["Your name?"]
+
+
+async def test_the_apology_after_a_tools_result_is_its_own_line():
+    async with in_step(FIND, *ALL_EMPTY, steps=[Diary().lookup_step()]) as call:
+        call.flows.tasks.gave_up_after_tool_line = "I found it, but lost my words."
+        assert await call.say("Any day.") == ["I found it, but lost my words."]
+
+
+async def test_a_non_blocking_step_fails_and_its_group_carries_on():
+    spec = agent(DAY, NAME, non_blocking=[DAY])
+    async with in_step(*ALL_EMPTY, "Your name?", finish(name="Dana"), "Done.", spec=spec) as call:
+        assert await call.say("Friday.") == ["Your name?"]
+        assert events(call, StepEnded) == [StepEnded("book", "choose_day", "failed")]
+        await call.say("Dana.")
+        assert "could not be completed: choose_day" in call.model.requests[-1].system
+
+
+async def test_a_provider_error_gets_an_apology_and_the_call_goes_on():
+    replies = [finish(day="2027-01-08"), RuntimeError("down"), "Your name?"]
+    async with in_step(*replies) as call:
+        assert await call.say("Friday.") == [call.flows.tasks.gave_up_line]
+        assert await call.say("Hello?") == ["Your name?"]
+        assert call.state.values.day == FRIDAY
+        assert call.errors == ["The model failed with RuntimeError."]

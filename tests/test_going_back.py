@@ -1,0 +1,172 @@
+import json
+
+import pytest
+from pydantic import BaseModel
+from salon import DAY, FRIDAY, NAME, SERVICE, TUESDAY, Booking, events, finish, in_step, results
+
+from pipecat_unmute import Assign, CallState, Dropped, Held, StepEnded, TaskSpec, ToolCall
+
+HAIRCUT, COLOUR = finish(service="haircut"), finish(service="colour")
+TO_NAME = [HAIRCUT, "Day?", finish(day="2027-01-05"), "Name?"]
+
+
+def back(*steps):
+    return ToolCall("go_back_to_step", {"steps": [*steps]})
+
+
+async def to_name_step(call):
+    await call.say("A haircut.")
+    await call.say("Tuesday.")
+
+
+async def test_going_back_reruns_that_step_and_then_resumes():
+    replies = [*TO_NAME, back("choose_service"), "Service?", COLOUR, "Name, then?"]
+    async with in_step(*replies, steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        assert await call.say("Change the service.") == ["Service?"]
+        assert call.state.values.service == "haircut"
+        assert (call.state.is_confirmed("service"), call.state.is_confirmed("day")) == (False, True)
+        await call.say("A colour.")
+        assert (call.step, call.state.values.service) == ("take_name", "colour")
+        assert call.state.is_confirmed("service")
+
+
+async def test_several_steps_are_rerun_in_the_groups_order():
+    replies = [*TO_NAME, back("choose_day", "choose_service"), "Service?", COLOUR, "Day?"]
+    async with in_step(*replies, steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        await call.say("Change both.")
+        assert call.step == "choose_service"
+        await call.say("A colour.")
+        assert call.step == "choose_day"
+
+
+@pytest.mark.parametrize("steps", [["Choose Day"], ["day"], "choose_day", '["choose_day"]'])
+async def test_a_step_may_be_named_loosely(steps):
+    go = ToolCall("go_back_to_step", {"steps": steps})
+    async with in_step(*TO_NAME, go, "Day?", steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        await call.say("Change the day.")
+        assert call.step == "choose_day"
+
+
+async def test_a_correction_wins_over_a_finish_in_the_same_reply():
+    replies = [*TO_NAME, [finish(name="Dana"), back("choose_day")], "Day?"]
+    async with in_step(*replies, steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        await call.say("Dana, and not Tuesday.")
+        assert call.step == "choose_day"
+
+
+@pytest.mark.parametrize(("again", "held"), [("2027-01-05", []), ("2027-01-08", ["choose_day"])])
+async def test_a_rerun_step_never_holds_the_value_that_the_caller_rejected(again, held):
+    replies = [*TO_NAME, back("choose_day"), ["This one?", finish(day=again)]]
+    async with in_step(*replies, steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        await call.say("Not Tuesday.")
+        end = await call.hang_up()
+        assert [event.step for event in events(call, Held)] == held
+        assert end.values.day == (FRIDAY if held else TUESDAY)
+        assert "day" not in end.confirmed
+
+
+@pytest.mark.parametrize(
+    ("names", "refusal"),
+    [
+        (["take_card"], "cannot go back to 'take_card'. Go back to one of: choose_day"),
+        (
+            ["choose_day", "take_name"],
+            "cannot go back to 'take_name'. Go back to one of: choose_day",
+        ),
+        ([], "name at least one earlier step"),
+    ],
+)
+async def test_a_bad_name_is_refused_and_changes_nothing(names, refusal):
+    async with in_step(finish(day="2027-01-05"), "Name?", back(*names), "Sorry?") as call:
+        await call.say("Tuesday.")
+        await call.say("Go back.")
+        assert json.loads(results(call.model.requests[-1])[0]) == {"refused": refusal}
+        assert call.state.is_confirmed("day")
+
+
+async def test_a_first_step_answers_a_call_that_it_was_not_offered():
+    async with in_step(back("greet"), "Sorry?") as call:
+        await call.say("Go back.")
+        assert "Go back to one of: none, no step ran before this one" in str(
+            results(call.model.requests[-1])
+        )
+
+
+async def test_the_same_answer_again_reopens_nothing():
+    day = TaskSpec("choose_day", "Ask the day for a {{service}}.", assign=["day"])
+    replies = [*TO_NAME, back("choose_service"), "Service?", HAIRCUT, "Name?"]
+    async with in_step(*replies, steps=[SERVICE, day, NAME]) as call:
+        await to_name_step(call)
+        await call.say("Change the service.")
+        await call.say("A haircut after all.")
+        assert call.step == "take_name"
+
+
+async def test_a_change_by_the_app_reopens_the_steps_that_read_it():
+    day = TaskSpec("choose_day", "Ask the day for {{reference}}.", assign=["day"])
+    replies = [finish(day="2027-01-05"), "Name?", finish(name="Dana"), "Day?"]
+    async with in_step(*replies, steps=[day, NAME]) as call:
+        await call.say("Tuesday.")
+        call.state.update(reference="R2")
+        await call.say("Dana.")
+        assert call.step == "choose_day"
+
+
+async def test_an_answer_that_no_longer_applies_is_cleared_and_reported():
+    shade = TaskSpec(
+        "shade", "Ask.", assign=["reference"], skip_if=lambda s: s.values.service != "colour"
+    )
+    replies = [
+        COLOUR,
+        "Shade?",
+        finish(reference="red"),
+        "Name?",
+        back("service"),
+        "?",
+        HAIRCUT,
+        "?",
+    ]
+    async with in_step(*replies, steps=[SERVICE, shade, NAME]) as call:
+        for line in ("A colour.", "Red.", "Change the service.", "A haircut."):
+            await call.say(line)
+        assert call.state.values == Booking(service="haircut")
+        assert events(call, Dropped) == [Dropped("shade", {"reference": "red"}, "step_skipped")]
+
+
+async def test_a_step_skipped_for_a_known_value_can_be_gone_back_to():
+    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda s: s.values.name)
+    state = CallState(Booking, {"name": "Dana"})
+    replies = [back("take_name"), "Name?", finish(name="Kim"), "Day?"]
+    async with in_step(*replies, steps=[name, DAY], state=state) as call:
+        assert events(call, StepEnded) == [StepEnded("book", "take_name", "skipped")]
+        await call.say("It is not for me.")
+        await call.say("Kim.")
+        assert (call.step, state.values.name) == ("choose_day", "Kim")
+
+
+async def test_a_condition_that_raises_is_logged_and_its_step_runs(logs):
+    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda s: 1 / 0)
+    async with in_step(steps=[name]) as call:
+        assert call.step == "take_name"
+        assert "skip_if of 'take_name' raised ZeroDivisionError" in "".join(logs)
+
+
+async def test_a_rerun_replaces_only_what_its_own_step_appended():
+    class Order(BaseModel):
+        items: list[str] = ["water"]
+        name: str | None = None
+
+    food, drink = (TaskSpec(n, "Ask.", assign=[Assign("items", append=True)]) for n in "ab")
+    replies = [finish(items="soup"), "?", finish(items=["tea"]), "?", back("a"), "?"]
+    state = CallState(Order)
+    async with in_step(
+        *replies, finish(items="pie"), "?", steps=[food, drink, NAME], state=state
+    ) as c:
+        for line in ("Soup.", "Tea.", "Not soup.", "Pie."):
+            await c.say(line)
+        assert state.values.items == ["water", "tea", "pie"]

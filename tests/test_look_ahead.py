@@ -1,0 +1,232 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from pipecat.frames.frames import LLMUpdateSettingsFrame
+from pipecat.services.settings import LLMSettings
+from salon import DAY, MEANINGS, NAME, SERVICE, agent, said, text_call
+from tools import FIND, Diary, reserve
+
+from pipecat_unmute import TaskSpec, ToolCall, limits
+from pipecat_unmute.testing import ChattyModel, ForgetfulModel, ObedientModel
+
+LINES = MEANINGS | {"Any day.": [FIND, {"day": "2027-01-08"}], "Reserve it.": reserve()}
+
+
+class Watched:
+    """Records a model's requests, and holds up those whose prompt has `held_on` in it."""
+
+    def __init__(self, kind=ObedientModel):
+        self.model, self.requests, self.cancelled = kind(LINES), [], []
+        self.held_on, self.gate, self.fail_once_on = None, asyncio.Event(), None
+
+    def about(self, words):
+        return [r for r in self.requests if words in r.system and not r.must_call]
+
+    async def stream(self, request):
+        self.requests.append(request)
+        if self.fail_once_on and self.fail_once_on in request.system:
+            self.fail_once_on = None
+            raise RuntimeError("down")
+        try:
+            if self.held_on and self.held_on in request.system:
+                await self.gate.wait()
+        except asyncio.CancelledError:
+            self.cancelled.append(request)
+            raise
+        await asyncio.sleep(0)
+        async for part in self.model.stream(request):
+            yield part
+
+
+@asynccontextmanager
+async def at_service(model, *later, **options):
+    async with text_call(model, agent(SERVICE, *(later or (DAY, NAME))), **options) as call:
+        await call.say("I want to book.")
+        yield call
+
+
+async def test_the_next_opening_is_requested_beside_the_reply_and_played_when_the_step_ends():
+    model = Watched()
+    async with at_service(model) as call:
+        model.held_on = "Ask which service"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: model.about("Ask which day"))
+        assert (call.step, call.heard) == ("choose_service", ["What is the service?"])
+        model.gate.set()
+        assert await call.wait() == ["What is the day?"]
+        assert len(model.about("Ask which day")) == 1
+
+
+@pytest.mark.parametrize(
+    ("held_on", "lines", "early"),
+    [
+        ("receptionist", ["I want to book."], "Ask which service"),
+        ("Ask which service", ["I want to book.", "A haircut."], "book has just finished"),
+    ],
+)
+async def test_starting_and_ending_a_task_take_one_round_trip_too(held_on, lines, early):
+    model = Watched()
+    async with text_call(model, agent(SERVICE)) as call:
+        for line in lines[:-1]:
+            await call.say(line)
+        model.held_on = held_on
+        await call.say(lines[-1], wait=False)
+        await call.until(lambda: model.about(early))
+        model.gate.set()
+        await call.wait()
+        assert len(model.about(early)) == 1
+
+
+async def test_it_can_be_turned_off():
+    model = Watched()
+    async with at_service(model, look_ahead=False) as call:
+        await call.say("Hmm.")
+        assert not model.about("Ask which day")
+
+
+async def test_an_unused_request_is_cancelled_and_leaves_no_trace():
+    model = Watched()
+    async with at_service(model) as call:
+        model.held_on = "Ask which day"
+        assert await call.say("Hmm.") == ["What is the service?"]
+        assert model.cancelled == model.about("Ask which day") != []
+        assert "day" not in str(call.context.messages)
+
+
+async def test_an_unused_request_never_runs_a_tool():
+    diary, model = Diary(), Watched()
+    model.model.meanings = LINES | {"Friday, hmm.": {"day": "2027-01-08"}}
+    async with at_service(model, diary.closing_step()) as call:
+        await call.say("Friday, hmm.")
+        assert model.about("Reserve the day")
+        assert not diary.runs
+        await call.say("A haircut.")
+        assert diary.runs == [("reserve", {"day": "2027-01-08"})]
+
+
+@pytest.mark.parametrize("kind", [ChattyModel, ForgetfulModel])
+async def test_after_words_the_opening_holds_them_and_does_not_wait_for_their_audio(kind):
+    model = Watched(kind)
+    async with at_service(model) as call:
+        call.pause_audio(before="start")
+        await call.say("A haircut.")
+        assert call.step == "choose_day"
+        words = await call.resume_audio()
+        assert said(model.about("Ask which day")[-1])[-3:-1] == ["A haircut.", words[0]]
+        assert words[1:] == ["What is the day?"]
+
+
+async def test_the_opening_is_requested_beside_the_check():
+    model = Watched(ForgetfulModel)
+    async with at_service(model) as call:
+        model.held_on = "Judge this step"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: any("Noted." in said(r) for r in model.about("Ask which day")))
+        sent = model.about("Ask which day")
+        model.gate.set()
+        assert (await call.wait())[-1] == "What is the day?"
+        assert model.about("Ask which day") == sent
+
+
+async def test_the_opening_is_requested_while_a_tools_result_is_told():
+    model = Watched(ChattyModel)
+    async with at_service(model, Diary().lookup_step(), NAME) as call:
+        await call.say("A haircut.")
+        call.pause_audio()
+        await call.say("Any day.")
+        assert call.step == "find"
+        sent = model.about("Ask their name")
+        assert (await call.resume_audio())[-1] == "What is the name?"
+        assert model.about("Ask their name") == sent
+
+
+async def test_an_opening_that_reads_the_value_is_requested_after_the_save():
+    model, day = Watched(), TaskSpec("choose_day", "Which day for {{service}}?", assign=["day"])
+    async with at_service(model, day) as call:
+        await call.say("A haircut.")
+        (request,) = model.about("Which day for")
+        assert 'Which day for "haircut"?' in request.system
+
+
+async def test_a_guess_at_the_wrong_step_is_not_used():
+    shade = TaskSpec("shade", "Ask the shade.", skip_if=lambda s: s.values.service == "haircut")
+    async with at_service(Watched(), shade, DAY) as call:
+        assert await call.say("A haircut.") == ["What is the day?"]
+
+
+@pytest.mark.parametrize("opening", ["listen", "generate"])
+async def test_none_is_sent_for_a_fixed_opening(opening):
+    model = Watched()
+    day = TaskSpec("choose_day", "Ask which day.", announce="Day?", opening=opening)
+    async with at_service(model, day) as call:
+        await call.say("Hmm.")
+        assert not model.about("Ask which day")
+
+
+async def test_a_failed_early_request_falls_back_to_a_normal_one():
+    model = Watched()
+    async with at_service(model) as call:
+        model.fail_once_on = "Ask which day"
+        assert await call.say("A haircut.") == ["What is the day?"]
+        assert (len(model.about("Ask which day")), call.errors) == (2, [])
+
+
+async def test_a_barge_in_while_the_opening_is_awaited_cancels_it():
+    model = Watched()
+    async with at_service(model) as call:
+        model.held_on = "Ask which day"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: call.step == "choose_day" and model.about("Ask which day"))
+        await call.start_speaking("Hello?")
+        await call.until(lambda: model.cancelled)
+        model.gate.set()
+        assert await call.stop_speaking() == ["What is the day?"]
+
+
+async def test_a_change_of_settings_discards_the_early_request():
+    model = Watched(ForgetfulModel)
+    async with at_service(model) as call:
+        model.held_on = "Judge this step"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: any("Noted." in said(r) for r in model.about("Ask which day")))
+        update = LLMUpdateSettingsFrame(delta=LLMSettings(system_instruction="Whisper."))
+        await call.worker.queue_frame(update)
+        await call.until(lambda: call.llm.settings.system_instruction == "Whisper.")
+        model.gate.set()
+        await call.wait()
+        assert model.about("Ask which day")[-1].system.startswith("Whisper.")
+
+
+async def test_early_requests_stop_in_a_step_that_drags_on():
+    model = Watched()
+    async with at_service(model) as call:
+        for _ in range(limits.LOOK_AHEAD_TURNS + 3):
+            await call.say("Hmm.")
+        assert len(model.about("Ask which day")) <= limits.LOOK_AHEAD_TURNS
+
+
+async def test_the_reply_to_a_no_is_requested_beside_the_check_for_a_yes():
+    model = Watched()
+    async with at_service(model, Diary().closing_step(confirm="Book it?")) as call:
+        await call.say("A haircut.")
+        assert await call.say("Reserve it.") == ["Book it?"]
+        model.held_on = "They were asked"
+        await call.say("No.", wait=False)
+        await call.until(lambda: model.about("has not run yet"))
+        model.gate.set()
+        await call.wait()
+        assert len(model.about("has not run yet")) == 1
+
+
+async def test_the_task_that_was_left_is_the_one_guessed():
+    model = Watched()
+    model.model.meanings = LINES | {"Carry on.": ToolCall("book")}
+    async with at_service(model) as call:
+        await call.say("A haircut.")
+        await call.say("Forget it.")
+        model.held_on = "Unfinished"
+        await call.say("Carry on.", wait=False)
+        await call.until(lambda: said(model.about("Ask which day")[-1])[-1] == "Carry on.")
+        model.gate.set()
+        assert await call.wait() == ["What is the day?"]

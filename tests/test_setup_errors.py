@@ -1,0 +1,176 @@
+import subprocess
+import sys
+
+import pytest
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.frames.frames import EndFrame, LLMRunFrame
+from pipecat.pipeline.pipeline import Pipeline
+from pipecat.pipeline.worker import PipelineWorker
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.processors.aggregators.llm_response_universal import (
+    LLMContextAggregatorPair,
+    LLMUserAggregatorParams,
+)
+from pipecat.processors.filters.identity_filter import IdentityFilter
+from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
+from pipecat.workers.runner import WorkerRunner
+from pydantic import BaseModel
+from salon import DAY, NAME, Booking, agent
+from tools import Diary
+
+from pipecat_unmute import (
+    AgentSpec,
+    Assign,
+    CallHooks,
+    CallState,
+    FinishRule,
+    ModelCallLLMService,
+    SpecError,
+    TaskGroupSpec,
+    TaskSpec,
+    UnmuteFlows,
+)
+from pipecat_unmute.testing import ScriptedModel
+
+RESERVE = Diary().reserve
+
+
+def task(**options):
+    return TaskSpec("ask", options.pop("instructions", "Ask."), **options)
+
+
+def bound(*steps, prompt=""):
+    spec = AgentSpec(prompt, tasks=[TaskGroupSpec("book", when="Always.", steps=steps)])
+    return UnmuteFlows(spec, state=CallState(Booking))
+
+
+async def finish(params): ...
+
+
+async def book(params): ...
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: TaskSpec("two words", "Ask."), "'two words': start the name with a letter"),
+        (lambda: TaskSpec("finish", "Ask."), "built-in tool's name"),
+        (lambda: task(instructions=" "), "'ask': give it instructions"),
+        (lambda: task(assign="day"), r"'ask': assign must be a list"),
+        (lambda: task(assign=["day", Assign("day")]), "'day' appears twice"),
+        (lambda: task(opening="speak"), "opening must be"),
+        (lambda: task(history=0), "history must be"),
+        (lambda: task(skip_if=True), "skip_if must be a plain function"),
+        (lambda: task(tools=[print]), "'print' must be a FunctionSchema, or an async function"),
+        (lambda: task(tools=[finish]), "Rename your tool"),
+        (lambda: task(finish=FinishRule("reserve")), "add the closing tool 'reserve' to its tools"),
+        (
+            lambda: task(tools=[FunctionSchema("pay", "", {}, [])], finish=FinishRule("pay")),
+            "give the closing tool 'pay' its handler",
+        ),
+        (lambda: FinishRule("pay", ["ok"]), "give success as a dict"),
+        (lambda: TaskGroupSpec("book", steps=["choose_day"]), "steps takes TaskSpec objects"),
+        (lambda: TaskGroupSpec("book", steps=[]), "'book': give it at least one step"),
+        (lambda: TaskGroupSpec("book", steps=[DAY, DAY]), "'choose_day' appears twice"),
+        (lambda: TaskGroupSpec("book", steps=[DAY], then="stop"), "then must be"),
+        (lambda: TaskGroupSpec("book", steps=[DAY], non_blocking=[NAME]), "names 'take_name'"),
+        (lambda: AgentSpec([DAY]), "prompt must be a string"),
+        (lambda: AgentSpec(tasks=[DAY]), "'choose_day' never starts"),
+        (lambda: AgentSpec(start=DAY), "Add it to tasks"),
+        (lambda: AgentSpec(tasks=agent().tasks, tools=[book]), "'book' appears twice"),
+        (lambda: AgentSpec(timezone="Mars/Base"), "unknown timezone"),
+        (lambda: AgentSpec(language="klingon"), "unknown language"),
+        (lambda: AgentSpec(summarizer="gpt"), "summarizer must be"),
+        (lambda: agent(task(history="summary")), "'ask': a summary needs"),
+        (lambda: agent(*(TaskSpec(f"s{n}", "Ask.") for n in range(201))), "limit is 200 steps"),
+        (lambda: bound(task(assign=["dya"])), "'ask': 'dya' is not a field"),
+        (lambda: bound(task(instructions="{{nme}}")), "'ask': 'nme' is not a field"),
+        (lambda: bound(DAY, prompt="{{nme}}"), "'nme' is not a field"),
+        (lambda: bound(task(assign=[Assign("day", append=True)])), "make 'day' a list"),
+        (lambda: bound(task(tools=[book])), "'book': a tool has the same name"),
+        (
+            lambda: bound(task(tools=[RESERVE], finish=FinishRule(RESERVE, confirm="{{dya}}?"))),
+            "'ask': 'dya' is not a field",
+        ),
+        (lambda: UnmuteFlows(DAY, state=CallState(Booking)), "Pass an AgentSpec"),
+    ],
+)
+def test_a_wrong_spec_fails_when_built_and_names_the_fix(build, message):
+    with pytest.raises(SpecError, match=message):
+        build()
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: UnmuteFlows(agent()), "either call="),
+        (lambda: UnmuteFlows(agent(), call=CallState(Booking)), "Pass a CallState as state="),
+        (lambda: UnmuteFlows(agent(), state=CallState(Booking), rtvi=True), "rtvi must be"),
+        (lambda: CallState(Booking()), "pydantic model class"),
+        (lambda: CallHooks(Booking), "takes a CallState"),
+        (lambda: CallHooks(CallState(Booking)).on(print), "Name event classes"),
+    ],
+)
+def test_a_wrong_argument_says_what_is_wanted(build, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        build()
+
+
+def test_a_state_serves_one_call():
+    state = CallState(Booking)
+    UnmuteFlows(agent(), state=state)
+    with pytest.raises(ValueError, match="Make one for each call"):
+        UnmuteFlows(agent(), state=state)
+
+
+def test_a_state_field_that_nothing_can_fill_is_named():
+    class Needy(BaseModel):
+        day: str
+
+    with pytest.raises(ValueError, match="day: give this field a default"):
+        CallState(Needy)
+
+
+async def run(order):
+    turns = LLMUserAggregatorParams(user_turn_strategies=ExternalUserTurnStrategies())
+    model, pair = ScriptedModel("Hello."), LLMContextAggregatorPair(LLMContext(), user_params=turns)
+    parts = {
+        "user": pair.user(),
+        "flows": UnmuteFlows(agent(), state=CallState(Booking)),
+        "llm": ModelCallLLMService(model),
+        "assistant": pair.assistant(),
+    }
+    stages = [parts.get(name) or IdentityFilter() for name in order.split()]
+    worker, errors = PipelineWorker(Pipeline([Pipeline(stages[:2]), *stages[2:]])), []
+    worker.add_event_handler("on_pipeline_error", lambda _, frame: errors.append(frame.error))
+    runner = WorkerRunner(handle_sigint=False)
+    await runner.add_workers(worker)
+    if "other" in order:
+        await worker.queue_frames([LLMRunFrame(), EndFrame()])
+    await runner.run()
+    return model, errors
+
+
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [
+        ("flows user llm assistant", "must follow the user aggregator"),
+        ("user llm flows assistant", "must follow the user aggregator, before the LLM"),
+        ("user flows assistant", "must come before the LLM service"),
+        ("user flows llm", "needs the assistant aggregator"),
+    ],
+)
+async def test_a_misplaced_processor_ends_the_call_and_says_what_to_change(order, message):
+    _, errors = await run(order)
+    assert message in errors[0]
+    assert "aggregators.user(), flows, llm" in errors[0]
+
+
+async def test_other_processors_and_nested_pipelines_may_sit_in_between():
+    model, errors = await run("user other flows other llm assistant")
+    assert ([tool.name for tool in model.requests[0].tools], errors) == (["book"], [])
+
+
+def test_the_rules_import_no_pipecat():
+    code = "import sys, pipecat_unmute.steps.tasks; sys.exit('pipecat' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

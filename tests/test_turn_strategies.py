@@ -1,0 +1,94 @@
+"""Pipecat's speculative turns, turn-completion markers and uninterruptible turns."""
+
+import asyncio
+
+import pytest
+from pipecat.frames.frames import (
+    EagerTranscriptionFrame,
+    ProposedUserStartedSpeakingFrame,
+    ProposedUserStoppedSpeakingFrame,
+    TranscriptionFrame,
+)
+from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregatorParams
+from pipecat.turns.user_start import ExternalUserTurnStartStrategy
+from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
+from pipecat.turns.user_turn_strategies import (
+    EagerUserTurnStrategies,
+    ExternalUserTurnStrategies,
+    FilterIncompleteUserTurnStrategies,
+)
+from salon import DAY, FRIDAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
+from test_look_ahead import Watched
+
+from pipecat_unmute.testing import ObedientModel
+
+
+def turns(strategies):
+    return LLMUserAggregatorParams(user_turn_strategies=strategies)
+
+
+@pytest.mark.parametrize(("final", "day"), [("Tuesday.", TUESDAY), ("No, Friday.", FRIDAY)])
+async def test_a_speculative_turn_saves_nothing_and_its_answer_is_used_if_it_was_right(final, day):
+    model = Watched()
+    options = {"user_params": turns(EagerUserTurnStrategies()), "look_ahead": False}
+    async with text_call(model, agent(DAY, NAME), **options) as call:
+        await call.say("I want to book.")
+        await call.start_speaking()
+        await call.worker.queue_frame(EagerTranscriptionFrame("Tuesday.", "caller", ""))
+        await call.until(lambda: said(model.requests[-1])[-1] == "Tuesday.")
+        await call.wait()
+        assert (call.state.values.day, call.heard) == (None, ["What is the day?"])
+        assert await call.say(final) == ["What is the name?"]
+        assert call.state.values.day == day
+        assert [said(r)[-1] for r in model.about("Ask which day")].count(final) == 1
+
+
+class Marking(ObedientModel):
+    """Marks the caller's turn as complete or unfinished, as Pipecat asks."""
+
+    async def stream(self, request):
+        if said(request)[-1] == "Let me see":
+            yield "◐"
+            return
+        async for part in super().stream(request):
+            yield f"● {part}" if isinstance(part, str) else part
+
+
+@pytest.mark.parametrize("look_ahead", [True, False])
+async def test_turn_markers_are_neither_spoken_nor_taken_for_an_empty_reply(look_ahead):
+    strategies = FilterIncompleteUserTurnStrategies(
+        start=[ExternalUserTurnStartStrategy()], stop=[ExternalUserTurnStopStrategy()]
+    )
+    options = {"user_params": turns(strategies), "look_ahead": look_ahead}
+    async with text_call(Marking(MEANINGS), agent(DAY, NAME), **options) as call:
+
+        async def say(text):
+            await call.worker.queue_frame(ProposedUserStartedSpeakingFrame())
+            await call.wait()
+            await call.worker.queue_frame(TranscriptionFrame(text, "caller", ""))
+            await call.worker.queue_frame(ProposedUserStoppedSpeakingFrame())
+            await call.until(lambda: text in str(call.context.messages))
+            await call.wait()
+
+        for line in ("I want to book.", "Let me see", "Tuesday."):
+            await say(line)
+        assert call.heard == ["What is the day?", "What is the name?"]
+        assert call.state.is_confirmed("day")
+
+
+async def test_with_interruptions_off_words_over_a_reply_wait_their_turn():
+    gate = asyncio.Event()
+    strategies = ExternalUserTurnStrategies(enable_interruptions=False)
+    replies = [
+        [gate, finish(day="2027-01-05")],
+        "Your name?",
+        finish(name="Hello"),
+        "Name, please?",
+    ]
+    async with in_step(*replies, user_params=turns(strategies)) as call:
+        await call.say("Tuesday.", wait=False)
+        await call.until(lambda: len(call.model.requests) == 3)
+        await call.say("Hello?", wait=False)
+        gate.set()
+        assert await call.wait() == ["Your name?", "Name, please?"]
+        assert (call.state.values.day, call.state.values.name) == (TUESDAY, None)
