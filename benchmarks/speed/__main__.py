@@ -5,7 +5,6 @@ import asyncio
 import gc
 import sys
 import time
-import warnings
 from collections.abc import Awaitable, Callable
 
 from loguru import logger
@@ -49,8 +48,6 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="fewer rows and samples")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
-    # Flows' own `tts_say` action sets off one of Flows' deprecation warnings.
-    warnings.filterwarnings("ignore", ".*async def handler", DeprecationWarning)
     logger.remove()
     logger.add(sys.stderr, level="ERROR")
     with model_server() as server:

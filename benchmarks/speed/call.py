@@ -92,6 +92,7 @@ class Call:
         await started.wait()
         if self._manager:
             await self._manager.initialize(agents.Nodes(self.setup).first())
+            await asyncio.sleep(_PAUSE_SECONDS)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -104,7 +105,6 @@ class Call:
         Raises:
             TimeoutError: It never came.
         """
-        await asyncio.sleep(_PAUSE_SECONDS)
         self._interrupted.clear()
         async with asyncio.timeout(_PATIENCE_SECONDS + 3 * self.setup.first_token_ms / 1000):
             await self._worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
@@ -120,6 +120,8 @@ class Call:
             # Shortened speech can end before a finish check does, which real speech would not.
             while self._unmute and self._unmute.tasks.is_busy:
                 await asyncio.sleep(_PAUSE_SECONDS)
+        # The frames behind the audio still belong to this turn.
+        await asyncio.sleep(_PAUSE_SECONDS)
         return Wait(turn.moment, began, heard)
 
     async def play(self) -> Outcome:

@@ -58,7 +58,11 @@ _log: defaultdict[str, list[Request]] = defaultdict(list)
 
 
 async def _complete(http: web.Request) -> web.StreamResponse:
-    began, body = time.time(), await http.json()
+    try:
+        began, body = time.time(), await http.json()
+    except ConnectionError:
+        # It was discarded before it had been sent in full.
+        return web.Response(status=400)
     habit, first_token_ms = body["model"].split(":")
     reply = answer(body, habit)
     prompt = json.dumps([body["messages"], body.get("tools", [])], separators=(",", ":"))
