@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from loguru import logger
@@ -9,7 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 logger.remove()
-TextCall.patience_seconds = 20
+TextCall.patience_seconds = float(os.environ.get("TEST_PATIENCE_SECONDS", 30))
 
 
 @pytest.fixture

@@ -1,0 +1,236 @@
+"""A host for the rules alone, in which anything may happen at any moment."""
+
+import json
+import random
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from benchmarks.generated_calls import world
+from benchmarks.generated_calls.invariants import check_ending, check_request
+from pipecat_unmute import CallState, CallTasks, Event, Saved, StepEnded, StepStarted, ToolCall
+from pipecat_unmute.spec import tool_name
+from pipecat_unmute.steps import ending
+from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say, Speech, Summarize
+
+T = TypeVar("T")
+
+
+def pick(options: Sequence[T], number: int) -> T:
+    return options[number % len(options)]
+
+
+@dataclass
+class Audio:
+    """Speech on its way to the caller, and the stay in a step that it belongs to."""
+
+    text: str
+    speech: Speech
+    stay: int
+
+
+class CoreCall:
+    """Each public method is something that can happen. Its number chooses how it goes."""
+
+    def __init__(self, agent: int) -> None:
+        self.spec, self.state = pick(world.AGENTS, agent), CallState(world.Order)
+        self.events: list[Event] = []
+        self.state.listeners.append(self._observe)
+        self.tasks = CallTasks(self.spec, self.state, today=world.TODAY)
+        self.messages: list[dict[str, Any]] = []
+        self.audio: deque[Audio] = deque()
+        self.ask: Ask | None = None
+        self.questions: list[Check | Summarize] = []
+        self.tools: list[ToolCall] = []
+        self.unstarted: ToolCall | None = None
+        self.speaking = self.owes_reply = False
+        # The oracle's own account, which reads nothing of the rules' state.
+        self.stay, self.opened, self.began_in, self.spoke_in = 0, -1, -1, -1
+        self.heard_read_back = self.began_after_read_back = self.may_pay = self.paid = False
+        self.tasks.start()
+
+    def caller_starts(self, number: int = 0) -> None:
+        if self.speaking:
+            return
+        self.speaking, self.began_in = True, self.opened
+        self.began_after_read_back = self.heard_read_back
+        self.tasks.caller_started()
+        if number % 8 < 7:
+            self.tasks.interrupted()
+            self.audio.clear()
+            self.ask = self.unstarted = None
+            self.tools = [call for call in self.tools if call.name == "pay"]
+        self._pump()
+
+    def caller_says(self, number: int = 0) -> None:
+        self.caller_starts(number)
+        self._finish_reply()
+        self.speaking, self.owes_reply = False, True
+        self.spoke_in = max(self.spoke_in, self.began_in)
+        self.may_pay = self.began_after_read_back
+        self.messages.append({"role": "user", "content": "Words."})
+        self.tasks.turn(self.messages)
+        self._pump()
+
+    def caller_coughs(self, number: int = 0) -> None:
+        self.caller_starts(number)
+        self.speaking = False
+        self.tasks.caller_stopped(self.messages)
+        self._pump()
+
+    def app_asks_again(self, _: int = 0) -> None:
+        self._finish_reply()
+        self.tasks.turn(self.messages)
+        self._pump()
+
+    def model_replies(self, number: int) -> None:
+        if ask := self.ask:
+            self.ask = None
+            names = [tool.name for tool in ask.request.tools] + [*map(tool_name, ask.tools)]
+            parts = pick(world.replies_for(names), number)
+            text = "".join(p for p in parts if isinstance(p, str) and not p.startswith("{"))
+            calls = [ToolCall(p.name, p.arguments) for p in parts if isinstance(p, ToolCall)]
+            if text:
+                self.audio.append(Audio(text, ask.speech, self.stay))
+            failed = any(isinstance(part, Exception) for part in parts)
+            self.tasks.replied(ask, Reply(text, calls, failed))
+            self._pump()
+
+    def question_is_answered(self, number: int) -> None:
+        if self.questions:
+            question = self.questions.pop(0)
+            if isinstance(question, Summarize):
+                self.tasks.summarized(question, pick(["", "A summary."], number))
+            else:
+                self.tasks.decided(question, self._verdict(question, number))
+            self._pump()
+
+    def tool_moves(self, number: int) -> None:
+        if call := self.unstarted:
+            self.unstarted = None
+            if self.tasks.closing_tool_starts(call):
+                assert not self.paid, "a closing tool ran twice"
+                step = next(s for s in self.spec.groups[0].steps if s.name == "payment")
+                assert self.may_pay or not step.rules["pay"].confirm, "it ran without a yes"
+                self.heard_read_back = self.may_pay = False
+                self.tools.append(call)
+        elif self.tools:
+            call = self.tools.pop(0)
+            result = pick(world.RESULTS[call.name], number)
+            failed = isinstance(result, Exception)
+            result = {} if failed else result
+            self.paid |= result.get("paid", False)
+            function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+            self.messages += [
+                {"role": "assistant", "tool_calls": [{"id": call.id, "function": function}]},
+                {"role": "tool", "content": json.dumps(result), "tool_call_id": call.id},
+            ]
+            self.tasks.tool_returned(call, result, failed=failed)
+        self._pump()
+
+    def audio_plays(self, number: int) -> None:
+        if self.audio:
+            audio, self.owes_reply = self.audio[0], False
+            self.opened = max(self.opened, audio.stay)
+            self.tasks.playing(audio.speech)
+            if number % 4:
+                self.audio.popleft()
+                self.heard_read_back |= audio.text == world.READ_BACK
+                self.messages.append({"role": "assistant", "content": audio.text})
+                self.tasks.played(audio.speech)
+            self._pump()
+
+    def agent_gets_time(self, number: int) -> None:
+        """With the caller quiet, the agent comes to rest, and has said something by then."""
+        if self.speaking:
+            self.caller_coughs()
+        rng = random.Random(number)
+        for _ in range(300):
+            if not (self.ask or self.questions or self.tools or self.unstarted or self.audio):
+                assert not self.tasks.is_busy, "it waits for something that will never come"
+                assert not self.owes_reply, "a caller's turn got no reply"
+                return
+            for move in self._agent_moves():
+                move(rng.randrange(1000))
+        raise AssertionError("the agent never comes to rest")
+
+    def hang_up(self, number: int) -> None:
+        last_words = [{"role": "user", "content": "Bye."}] * (self.speaking and number % 2)
+        self.tasks.end([*self.messages, *last_words])
+        self.model_replies(number)
+        self.question_is_answered(number)
+        if number % 3:
+            self.tool_moves(number)
+        if check := ending.last_check(self.tasks.scene):
+            check_request(check.request)
+            ending.apply(self.tasks.scene, self._verdict(check, number // 7))
+        check_ending(self.events, self.state)
+
+    def _agent_moves(self) -> list[Any]:
+        return [self.model_replies, self.question_is_answered, self.tool_moves, self.audio_plays]
+
+    def _finish_reply(self) -> None:
+        # One task makes a service's requests, so a turn never starts beside a reply.
+        while self.ask:
+            self.model_replies(1)
+
+    def _verdict(self, check: Check, number: int) -> Any:
+        names = [tool.name for tool in check.request.tools]
+        verdict = pick(world.verdicts_for(names), number)
+        return ToolCall(verdict.name, verdict.arguments) if verdict else "failed"
+
+    def _pump(self) -> None:
+        while action := self.tasks.next():
+            if isinstance(action, Ask | Check | Summarize):
+                check_request(action.request)
+            if isinstance(action, Ask):
+                self.ask = action
+            elif isinstance(action, Say):
+                self.audio.append(Audio(action.text, action.speech, self.stay))
+            elif isinstance(action, Run):
+                self.unstarted = action.closing
+                self.tools += [call for call in action.calls if call is not action.closing]
+            elif isinstance(action, Check | Summarize):
+                self.questions.append(action)
+        told = len(self.events)
+        if guess := self.tasks.ahead():
+            check_request(guess.request)
+        assert len(self.events) == told, "a guess changed the call"
+
+    def _observe(self, event: Event) -> None:
+        self.events.append(event)
+        if isinstance(event, Saved) and event.confirmed and event.source != "tool":
+            assert self.spoke_in == self.stay, "confirmed before the caller spoke in the step"
+        elif isinstance(event, StepEnded | StepStarted):
+            self.stay += 1
+            self.heard_read_back = self.may_pay = False
+        if isinstance(event, StepStarted):
+            # Only a finished task may be paid for again.
+            self.paid &= bool(self.state.record.tasks["order"].done)
+            step = next(s for s in self.spec.groups[0].steps if s.name == event.step)
+            if step.opening == "listen" and not step.announce:
+                self.opened, self.owes_reply = self.stay, False
+
+
+MOVES = {
+    "caller_starts": 1,
+    "caller_says": 4,
+    "caller_coughs": 1,
+    "app_asks_again": 0.3,
+    "model_replies": 6,
+    "question_is_answered": 3,
+    "tool_moves": 4,
+    "audio_plays": 6,
+    "agent_gets_time": 2,
+}
+
+
+def run(seed: int) -> CoreCall:
+    """One random call."""
+    rng = random.Random(seed)
+    call = CoreCall(rng.randrange(1000))
+    for move in rng.choices([*MOVES], [*MOVES.values()], k=rng.randrange(1, 70)):
+        getattr(call, move)(rng.randrange(1000))
+    call.hang_up(rng.randrange(1000))
+    return call
