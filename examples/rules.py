@@ -162,6 +162,8 @@ class RuleModel:
                 for slot in self.slots:
                     # A barge-in can cut the question short, so the open step counts as asking.
                     self._take(heard, slot, today, message is latest and slot is current)
+                # A line that was cut short never reaches the history, so an offer is answered once.
+                prompt = "" if has(self.phrases.offer, prompt) else prompt
         return heard
 
     def _take(self, heard: Heard, slot: Slot, today: date, is_open: bool) -> None:

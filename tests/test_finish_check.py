@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from pipecat.frames.frames import LLMRunFrame
@@ -110,3 +111,27 @@ async def test_a_check_reads_a_bounded_part_of_a_long_call():
         for _ in range(20):
             await call.say("Hmm.")
         assert len(call.model.check_requests[-1].messages) == limits.CHECK_MESSAGES + 1
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "saved"),
+    [
+        ("It is D A N A.", "Dana", "Dana"),
+        ("Zoë, with dots.", "Zoe Marsh", "Zoe Marsh"),
+        ("Hang on.", "name1234567", None),
+        ("Hang on.", "Quentin", None),
+    ],
+)
+async def test_text_that_nobody_said_is_not_taken_from_a_json_answer(words, name, saved):
+    answer = json.dumps({"decision": "finish", "values": {"name": name}})
+    async with in_step("Noted.", "Done.", steps=[NAME], checks=["I refuse.", answer]) as call:
+        await call.say(words)
+        assert call.state.values.name == saved
+
+
+async def test_prose_that_runs_out_the_time_sends_the_next_check_as_json(monkeypatch):
+    monkeypatch.setattr(limits, "CHECK_SECONDS", 0.05)
+    async with in_step("Hmm.", "Hmm.", checks=[["Let me see", asyncio.Event()]]) as call:
+        await call.say("Soon.")
+        await call.say("Later.")
+        assert [check.must_call for check in call.model.check_requests] == [True, False]

@@ -170,3 +170,26 @@ async def test_a_rerun_replaces_only_what_its_own_step_appended():
         for line in ("Soup.", "Tea.", "Not soup.", "Pie."):
             await c.say(line)
         assert state.values.items == ["water", "tea", "pie"]
+
+
+async def test_an_answer_taken_back_at_the_hang_up_is_no_longer_confirmed():
+    checks = [ToolCall("not_yet", {"steps": ["choose_service"]})]
+    async with in_step(HAIRCUT, "Day?", steps=[SERVICE, DAY], checks=checks) as call:
+        await call.say("A haircut.")
+        await call.start_speaking("No, make it a colour.")
+        end = await call.hang_up()
+        (decision,) = call.model.check_requests
+        assert "choose_service" in str(decision.tools[1].parameters)
+        assert (end.values.service, end.confirmed) == ("haircut", set())
+
+
+@pytest.mark.parametrize(("decided", "source"), [("colour", "call_end"), ("haircut", "finish")])
+async def test_a_hang_up_just_after_going_back_keeps_the_new_answer(decided, source):
+    replies, checks = [HAIRCUT, "Day?", back("choose_service"), "Which?"], [finish(service=decided)]
+    async with in_step(*replies, steps=[SERVICE, DAY], checks=checks) as call:
+        await call.say("A haircut.")
+        await call.say("No, make it a colour.")
+        end = await call.hang_up()
+        assert 'earlier answer: {"service": "haircut"}' in call.model.check_requests[0].system
+        assert (end.values.service, end.confirmed) == (decided, set())
+        assert call.state.origin("service").source == source

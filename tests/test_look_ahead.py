@@ -230,3 +230,12 @@ async def test_the_task_that_was_left_is_the_one_guessed():
         await call.until(lambda: said(model.about("Ask which day")[-1])[-1] == "Carry on.")
         model.gate.set()
         assert await call.wait() == ["What is the day?"]
+
+
+async def test_a_model_that_talks_as_it_finishes_stops_costing_a_discarded_request():
+    model = Watched(ChattyModel)
+    async with at_service(model) as call:
+        for line in ("A haircut.", "Tuesday.", "Dana."):
+            await call.say(line)
+        openings = [r for r in model.about("Ask their name") if "just begun" in r.system]
+        assert (len(openings), len(model.about("book has just finished"))) == (2, 1)

@@ -25,6 +25,7 @@ PINNED = {
     "_adapter",
     "_base_system_instruction",
     "_builtin_tools",
+    "_client",
     "_close_client",
     "_compose_system_instruction",
     "_event_handlers",
@@ -34,6 +35,7 @@ PINNED = {
     "_push_llm_text",
     "_settings",
     "_sync_registered_tool_handlers",
+    "_ws_url",
     "_BaseOpenAIResponsesLLMService",
 }
 SERVICES = [

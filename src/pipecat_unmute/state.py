@@ -17,7 +17,7 @@ from pipecat_unmute.settling import Settling
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.schema import field_schemas
 from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent
-from pipecat_unmute.values.store import Store, plain
+from pipecat_unmute.values.store import Store, plain, rejected
 
 if TYPE_CHECKING:
     from pipecat_unmute.steps.tasks import CallTasks
@@ -100,6 +100,8 @@ class CallState(Generic[ValuesT]):
     def restore(cls, model: type[ValuesT], snapshot: str | bytes, *, language: str = "en") -> Self:
         """The state in a snapshot. A call given this state continues where that one was.
 
+        A `FutureDate` that has since passed is asked again, and reported as dropped.
+
         Raises:
             SnapshotError: The snapshot is damaged, too new, or does not fit `model`.
         """
@@ -110,12 +112,19 @@ class CallState(Generic[ValuesT]):
             raise SnapshotError(f"{misfit}: it has a field that the model lacks.")
         state = cls.__new__(cls)
         state.reader = Reader(Language.of(language), date.today())
+        expired = {n for n, error in rejected(model, values).items() if error.endswith("_future")}
         try:
-            state._open(Store(model, values), record)
+            state._open(Store(model, {n: v for n, v in values.items() if n not in expired}), record)
         except InvalidValue as error:
             # A validator's message may quote the value, so only the field's name is passed on.
             field = re.split(r"[.:]", str(error))[0]
             raise SnapshotError(f"{misfit}: it fails validation at {field}.") from None
+        for name in sorted(expired):
+            step = record.origins.get(name, _GIVEN).step or ""
+            for task in (task for task in record.tasks.values() if not task.closed):
+                task.done = [done for done in task.done if done != step]
+            state.emit(Dropped(step, {name: values[name]}, "expired"))
+        state._mark(expired, None)
         return state
 
     async def settle_held(self, model: ModelCall | None = None) -> None:

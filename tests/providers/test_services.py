@@ -5,10 +5,12 @@ from pipecat.frames.frames import LLMUpdateSettingsFrame, ManuallySwitchServiceF
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.pipeline.service_switcher import ServiceSwitcherStrategyFailover
 from pipecat.services.openai.realtime.llm import OpenAIRealtimeLLMService
+from pipecat.services.openai.responses.llm import OpenAIResponsesLLMService
 from pipecat.services.settings import LLMSettings
 from salon import BOOK, MEANINGS, TUESDAY, agent, finish, text_call
 
 from pipecat_unmute import ToolCall
+from pipecat_unmute.models.side import can_ask_early, judge_for
 from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ForgetfulModel, ObedientModel, ScriptedModel
 
@@ -109,3 +111,12 @@ async def test_a_realtime_service_is_refused_with_what_to_use_instead(serve):
     async with text_call(llm) as call:
         await call.until(lambda: call.is_over)
         assert any("is a realtime service" in e and "a text LLM service" in e for e in call.errors)
+
+
+@pytest.mark.parametrize(("base_url", "is_asked"), [(None, False), ("http://127.0.0.1:9/v1", True)])
+def test_a_moved_websocket_service_sends_nothing_to_the_default_host(
+    base_url, is_asked, monkeypatch
+):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    llm = OpenAIResponsesLLMService(api_key="none", ws_url="ws://127.0.0.1:9", base_url=base_url)
+    assert (can_ask_early(llm), judge_for(llm) is not None) == (is_asked, is_asked)

@@ -13,7 +13,9 @@ from pipecat_unmute.models.protocol import ModelCall, ModelRequest, ToolCall
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.values.language import fold
 from pipecat_unmute.values.schema import strict
+from pipecat_unmute.values.spoken import is_absent
 
 _MAX_PROSE = 200
 
@@ -28,6 +30,7 @@ class Judge:
 
     def __init__(self, model: ModelCall, *, forced: bool = True) -> None:
         self.model, self._forced, self._with_schema = model, forced, True
+        self._ignored_the_call = False
 
     async def decide(self, request: ModelRequest, seconds: float) -> Verdict:
         """A call of one of the request's tools, or why there is none. Never raises."""
@@ -42,12 +45,12 @@ class Judge:
             return "failed"
 
     async def _decide(self, request: ModelRequest) -> Verdict:
-        if self._forced:
+        if self._forced and not self._ignored_the_call:
             try:
                 verdict, prose = await self._ask_for_call(request)
                 if verdict or not prose:
+                    self._ignored_the_call = False
                     return verdict or "failed"
-                self._forced = False
             except Exception as error:
                 if not _is_rejection(error):
                     raise
@@ -68,7 +71,11 @@ class Judge:
             async for part in parts:
                 if isinstance(part, ToolCall):
                     calls.append(part)
-                elif len(prose := prose + leaks.feed(part)) > _MAX_PROSE:
+                    continue
+                prose += leaks.feed(part)
+                # Noted at once, as the prose may go on until the time runs out.
+                self._ignored_the_call = bool(prose.strip())
+                if len(prose) > _MAX_PROSE:
                     break
         calls = calls or leaks.close()[1]
         calls = [call for call in calls if call.name in names and isinstance(call.arguments, dict)]
@@ -79,10 +86,13 @@ class Judge:
     async def _ask_for_json(self, request: ModelRequest) -> Verdict:
         names = [tool.name for tool in request.tools]
         properties = {"decision": {"type": "string", "enum": names}}
+        arguments = {k: v for t in request.tools for k, v in t.parameters["properties"].items()}
+        values = strict({"type": "object", "properties": arguments})
         schema: dict[str, Any] = strict({"type": "object"}) | {
-            "properties": properties | {"values": strict(request.tools[0].parameters)},
+            "properties": properties | {"values": values},
             "required": ["decision", "values"],
         }
+        source = _squashed(f"{request.system} {[m['content'] for m in request.messages]}")
         note = wording.DECIDE_AS_JSON.format(schema=json.dumps(schema, ensure_ascii=False))
         request = replace(
             request,
@@ -96,7 +106,14 @@ class Judge:
         answer = json.loads(found[0]) if found else {}
         if answer.get("decision") not in names:
             return "failed"
-        return ToolCall(answer["decision"], dict(answer.get("values") or {}))
+        given = dict(answer.get("values") or {})
+        # An enforced schema makes even a model that understood nothing fill in every field.
+        texts = (
+            v for k, v in given.items() if isinstance(v, str) and "enum" not in arguments.get(k, ())
+        )
+        if self._ignored_the_call and any(_is_invented(text, source) for text in texts):
+            return ToolCall("not_yet")
+        return ToolCall(answer["decision"], given)
 
 
 async def text_of(model: ModelCall, request: ModelRequest) -> str:
@@ -108,6 +125,16 @@ def describe(error: BaseException) -> str:
     """An error's kind and status. Its text may quote the caller, so that is left out."""
     status = _status(error)
     return f"{type(error).__name__} ({status})" if status else type(error).__name__
+
+
+def _squashed(text: str) -> str:
+    return re.sub(r"[\W_]", "", fold(text))
+
+
+def _is_invented(text: str, source: str) -> bool:
+    """Whether a text has words, and none of them is anywhere in the request."""
+    words = re.findall(r"\b[^\W\d_][^\W_]{2,}", fold(text))
+    return bool(words) and not is_absent(text) and not any(word in source for word in words)
 
 
 def _status(error: BaseException) -> int | None:

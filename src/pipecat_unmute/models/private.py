@@ -4,6 +4,7 @@ import copy
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
@@ -67,6 +68,14 @@ def twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Servic
 
         other.__class__ = OpenAIResponsesHttpLLMService
     return cast(Service, other)
+
+
+def has_two_hosts(llm: Any) -> bool:
+    """Whether a websocket service was moved to another host, and its HTTP client was not."""
+    if not is_a(llm, "OpenAIResponsesLLMService"):
+        return False
+    host = llm._client.base_url.host
+    return bool(host == "api.openai.com" != urlsplit(llm._ws_url).hostname)
 
 
 async def request(other: Any, context: LLMContext) -> None:

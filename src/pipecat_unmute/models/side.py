@@ -44,7 +44,8 @@ def can_force(llm: Service) -> bool:
 
 def can_ask_early(llm: Service) -> bool:
     """Whether a copy sends what the service would. An app's own `process_frame` might not."""
-    return is_a(llm, *CAN_COPY) and type(llm).process_frame.__module__.startswith("pipecat")
+    is_stock = type(llm).process_frame.__module__.startswith("pipecat")
+    return is_stock and is_a(llm, *CAN_COPY) and not private.has_two_hosts(llm)
 
 
 def model_of(source: ModelCall | Service, *, at_end: bool = False) -> ModelCall:
@@ -58,7 +59,8 @@ def judge_for(source: ModelCall | Service) -> Judge | None:
     source = _active(source)
     if not isinstance(source, LLMService):
         return Judge(source)
-    if type(source).run_inference is LLMService.run_inference:
+    # The caller's words must not go to a host that the app did not choose.
+    if type(source).run_inference is LLMService.run_inference or private.has_two_hosts(source):
         return None
     return Judge(ServiceCall(source), forced=can_force(source))
 

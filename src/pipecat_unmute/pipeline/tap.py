@@ -20,7 +20,6 @@ from pipecat.frames.frames import (
 )
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
-from pipecat.utils.errors import ErrorCategory
 
 from pipecat_unmute import limits
 from pipecat_unmute.models import private
@@ -128,8 +127,7 @@ class Tap:
                 await answer
         except Exception as error:
             reader.failed = True
-            message = f"The reply ended with {describe(error)}."
-            await self.llm.push_error(message, category=ErrorCategory.APPLICATION)
+            await self.llm.push_error(f"The reply ended with {describe(error)}.", exception=error)
         finally:
             self._reader = None
 
@@ -195,8 +193,9 @@ class Tap:
                     self._kept_end = frame
                     return
             elif isinstance(frame, ErrorFrame):
-                # An error with no exception is how the Responses service reports an empty reply.
-                reader.failed |= frame.processor is self.llm and frame.exception is not None
+                # The Responses service reports an empty reply as an error.
+                is_empty = "no text or function call" in frame.error
+                reader.failed |= frame.processor is self.llm and not is_empty
             else:
                 reader.note(frame)
             self._pushed_content |= not isinstance(frame, SystemFrame)

@@ -131,6 +131,7 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
         turn.due, turn.held_finish = not telling, call
         scene.route.hold(step, values)
     else:
+        scene.spoken_finishes = scene.spoken_finishes + 1 if turn.reply_spoke else 0
         scene.route.save(step, values, source, confirmed=visit.spoke)
         scene.end_step("finished")
     return True
@@ -175,10 +176,7 @@ def _objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str |
 
 
 def _go_back(scene: Scene, step: Step, call: ToolCall) -> None:
-    names = call.arguments.get("steps") or []
-    if not isinstance(names, list):
-        names = [name.strip("[]\"' ") for name in str(names).split(",")]
-    if reason := scene.route.go_back(step, names):
+    if reason := scene.route.go_back(step, call.arguments.get("steps")):
         refuse(scene, call, reason)
     else:
         scene.end_step("went_back")

@@ -1,6 +1,6 @@
 """What becomes of the open step when the call ends."""
 
-from pipecat_unmute.events import Dropped, DropReason
+from pipecat_unmute.events import Dropped
 from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Check, Verdict
@@ -23,7 +23,7 @@ def last_check(scene: Scene) -> Check | None:
         _save(scene, step, {}, hold.values)
     elif hold and (scene.caller.unclear or not visit.turns):
         scene.route.drop_hold("unclear_speech")
-    elif hold or visit.can_be_checked:
+    elif hold or visit.can_be_checked or _was_taken_back(scene, step):
         return requests.finish_check(scene, step)
     return None
 
@@ -32,16 +32,27 @@ def apply(scene: Scene, verdict: Verdict) -> None:
     """Save on `finish`. On anything else, what was held is dropped with the reason."""
     step, hold = scene.visit.step, scene.state.record.hold
     assert step
-    if isinstance(verdict, str) or verdict.name != "finish":
-        reason: DropReason = verdict if isinstance(verdict, str) else "not_agreed"
-        scene.route.drop_hold(reason)
-    else:
+    if isinstance(verdict, str):
+        scene.route.drop_hold(verdict)
+    elif verdict.name == "finish":
         _save(scene, step, dict(verdict.arguments), hold.values if hold else {})
+    else:
+        # An earlier answer that the caller took back stays, but is no longer confirmed.
+        scene.route.go_back(step, verdict.arguments.get("steps"))
+        scene.route.drop_hold("not_agreed")
+
+
+def _was_taken_back(scene: Scene, step: Step) -> bool:
+    """The words that sent the call back to a step often hold its new answer."""
+    is_rerun = step.name in scene.route.progress(step.task).redo
+    return is_rerun and scene.caller.has_spoken and not step.tools
 
 
 def _save(scene: Scene, step: Step, arguments: Json, held: Json) -> None:
     try:
         values = step.read(arguments, scene.state.reader, defaults=held)
+        if not scene.visit.spoke and scene.route.repeats_old_answer(step, values):
+            return
         scene.route.save(step, values, "call_end", confirmed=False)
     except InvalidValue:
         if arguments and not held:

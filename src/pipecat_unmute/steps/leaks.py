@@ -6,11 +6,12 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from pipecat_unmute.models.protocol import ToolCall
 
-_MAX_CHARS = 20_000
+_MAX_CHARS, _MAX_CALLS = 20_000, 32
 
 # How a call begins. Every repeat is bounded, so only a short tail is ever in doubt.
 _GAP = r"\s{0,64}"
@@ -71,7 +72,7 @@ class LeakFilter:
         """The speech that was held back, and the calls that were written as text."""
         text = self._text[1:]
         if self._leaking:
-            return "", [*_written_calls(text, self._names)]
+            return "", [*islice(_written_calls(text, self._names), _MAX_CALLS)]
         # A reply can break off inside the opening of a call.
         return re.sub(r"(?s)(\[?\s*\{+\s*[\"']|<\w\w|[\w-]+\().*", "", text), []
 

@@ -17,7 +17,7 @@ def guess(scene: Scene) -> Ask | None:
         task = _likely_task(scene)
     else:
         # Speech would be in the real request, and a reply that asks seldom ends its step.
-        by_reply = turn.asking and not turn.held_finish and not turn.empty_replies
+        by_reply = turn.asking and scene.spoken_finishes < 2 and not turn.empty_replies
         by_check = scene.check and not turn.reply_asked
         by_playback = turn.held_finish and turn.reply_spoke and not turn.asking
         can_end = visit.can_be_checked and visit.told >= visit.returned

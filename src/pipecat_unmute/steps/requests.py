@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipecat_unmute import limits
-from pipecat_unmute.models.protocol import ModelRequest, Tool
+from pipecat_unmute.models.protocol import Json, ModelRequest, Tool
 from pipecat_unmute.steps import template, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
 from pipecat_unmute.steps.plan import Step
@@ -74,6 +74,8 @@ def finish_check(scene: Scene, step: Step) -> Check:
     # Results go in the prompt, as calls among the messages would need their tools and signatures.
     if visit.results:
         parts.append(wording.DECIDE_RESULTS.format(results=quoted(visit.results[-3:])))
+    if step.name in scene.route.progress(step.task).redo:
+        parts.append(wording.REDO.format(values=quoted(scene.route.answers(step))))
     if not scene.ended:
         parts.append(wording.DECIDE_FINISH)
     if hold:
@@ -81,13 +83,17 @@ def finish_check(scene: Scene, step: Step) -> Check:
         parts.append(held.format(values=quoted(hold.values)))
     elif scene.ended:
         parts.append(wording.DECIDE_HUNG_UP)
-    return Check(_decision(scene, parts, step.finish), limits.CHECK_SECONDS)
+    not_yet = _NOT_YET
+    if scene.ended and (steps := _earlier_steps(scene, step)):
+        parts.append(wording.DECIDE_CHANGED)
+        not_yet = replace(_NOT_YET, parameters={"type": "object", "properties": {"steps": steps}})
+    return Check(_decision(scene, parts, step.finish, not_yet), limits.CHECK_SECONDS)
 
 
 def agreement_check(scene: Scene, read_back: ReadBack) -> Check:
     """Did the caller agree to what was read back?"""
     parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(read_back.line))]
-    return Check(_decision(scene, parts, _AGREED), limits.WAIT_SECONDS, agreement=True)
+    return Check(_decision(scene, parts, _AGREED, _NOT_YET), limits.WAIT_SECONDS, agreement=True)
 
 
 def summary(scene: Scene) -> Summarize:
@@ -96,10 +102,10 @@ def summary(scene: Scene) -> Summarize:
     return Summarize(ModelRequest(wording.SUMMARIZE, messages))
 
 
-def _decision(scene: Scene, parts: list[str], tool: Tool) -> ModelRequest:
+def _decision(scene: Scene, parts: list[str], *tools: Tool) -> ModelRequest:
     said = scene.transcript.spoken(scene.visit)[-limits.CHECK_MESSAGES :]
     messages = [*said, _user(wording.DECIDE_NOW)]
-    return ModelRequest("\n\n".join(parts), messages, (tool, _NOT_YET), must_call=True)
+    return ModelRequest("\n\n".join(parts), messages, tools, must_call=True)
 
 
 def _lead(scene: Scene) -> Iterator[str]:
@@ -164,16 +170,20 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
 def _step_tools(scene: Scene, step: Step) -> list[Tool]:
     can_finish = not step.spec.rules or step.name in scene.route.progress(step.task).closed
     tools = [step.finish, _LEAVE] if can_finish else [_LEAVE]
-    if earlier := [other.name for other in scene.route.earlier(step)]:
-        steps = {"type": "array", "items": {"type": "string", "enum": earlier}}
+    if steps := _earlier_steps(scene, step):
         schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
         tools.append(Tool("go_back_to_step", wording.GO_BACK_TOOL, schema))
     return tools
 
 
+def _earlier_steps(scene: Scene, step: Step) -> Json | None:
+    names = [other.name for other in scene.route.earlier(step)]
+    return {"type": "array", "items": {"type": "string", "enum": names}} if names else None
+
+
 def _well_formed(messages: list[Any]) -> Sequence[Any]:
     """Newer Gemini and Claude models reject a request that opens on a call or ends on a reply."""
-    chat = [m for m in messages if isinstance(m, dict) and m["role"] != "system"]
+    chat = [m for m in messages if isinstance(m, dict) and m["role"] not in ("system", "developer")]
     if chat and chat[0].get("tool_calls"):
         messages.insert(0, _user(wording.NO_NEW_WORDS))
     if not chat or chat[-1]["role"] == "assistant":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from loguru import logger
@@ -97,13 +97,15 @@ class Route:
         inputs = self._state.store.inputs() | self.progress(step.task).appended.get(step.name, {})
         return {a.variable: inputs[a.variable] for a in step.spec.assigns if a.variable in inputs}
 
+    def repeats_old_answer(self, step: Step, values: Json) -> bool:
+        """Whether these are the very values that the caller went back to change."""
+        old = self.answers(step)
+        same = all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items())
+        return same and step.name in self.progress(step.task).redo
+
     def hold(self, step: Step, values: Json) -> None:
-        """Keep an early finish's values, unless they are what the caller went back to change."""
-        if step.name in self.progress(step.task).redo:
-            old = self.answers(step)
-            if all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items()):
-                return
-        if values:
+        """Keep an early finish's values."""
+        if values and not self.repeats_old_answer(step, values):
             self._record.hold = Hold(step.name, values)
             self._state.emit(Held(step.name, values))
 
@@ -118,10 +120,11 @@ class Route:
         done = self.progress(step.task).done
         return [s for s in self._plan.steps[step.task] if s.index < step.index or s.name in done]
 
-    def go_back(self, step: Step, names: Sequence[object]) -> str | None:
-        """Reopen earlier steps, or say why not."""
-        if not names:
+    def go_back(self, step: Step, steps: object) -> str | None:
+        """Reopen the earlier steps that a model named, or say why not."""
+        if not steps:
             return wording.NO_STEP_NAMED
+        names = steps if isinstance(steps, list) else str(steps).split(",")
         earlier, progress = self.earlier(step), self.progress(step.task)
         closed = [other for other in earlier if other.name in progress.closed]
         # A model may name the value instead of its step.
@@ -130,8 +133,8 @@ class Route:
         chosen = []
         for name in (str(name)[:64] for name in names):
             if (target := known.get(_loose(name))) is None:
-                steps = ", ".join(other.name for other in earlier) or wording.NO_EARLIER_STEP
-                return wording.BAD_STEP.format(name=name, steps=steps)
+                choices = ", ".join(other.name for other in earlier) or wording.NO_EARLIER_STEP
+                return wording.BAD_STEP.format(name=name, steps=choices)
             for other in closed:
                 if other is target or other.reads & target.variables:
                     return wording.STEP_IS_CLOSED.format(name=target.name, closed=other.name)

@@ -33,6 +33,7 @@ class Scene:
         closing: The closing tool's call that is running. It outlives a barge-in.
         lasting: Actions that do too.
         app_tool_names: The tools that the app offers in every step.
+        spoken_finishes: How many steps in a row were ended by a reply that spoke.
         ended: Settling has begun.
     """
 
@@ -43,7 +44,7 @@ class Scene:
         self.visit = Visit(None, opened=True)
         self.turn = Turn()
         self.caller = Caller()
-        self.rounds = 0
+        self.rounds = self.spoken_finishes = 0
         self.acted: list[ToolCall] = []
         self.check: Check | None = None
         self.verdict: Verdict | None = None

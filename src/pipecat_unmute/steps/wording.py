@@ -66,6 +66,7 @@ DECIDE_HUNG_UP = (
     "The caller has hung up. If they clearly gave everything the step needs, call finish with "
     "their latest answers. Otherwise call not_yet. Never guess a value."
 )
+DECIDE_CHANGED = "If they took back the answer to an earlier step, call not_yet and name that step."
 DECIDE_AGREED = (
     "You are not speaking to the caller. They were asked: {line}\n"
     "If their latest words clearly agree and change nothing, call agreed. "

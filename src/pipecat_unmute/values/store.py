@@ -32,6 +32,19 @@ def plain(value: object) -> Any:
     return to_jsonable_python(value, fallback=str)
 
 
+def rejected(model: type[BaseModel], inputs: Json) -> dict[str, str]:
+    """The inputs that fail their own field's validation, with pydantic's name for the error."""
+    with suppress(Exception):
+        try:
+            model.model_validate_json(to_json(inputs), by_name=True, strict=False)
+        except ValidationError as error:
+            failures = (
+                (found["loc"][0], found["type"]) for found in error.errors() if found["loc"]
+            )
+            return {str(name): kind for name, kind in failures if name in inputs}
+    return {}
+
+
 def _fields(values: BaseModel) -> Json:
     return {name: getattr(values, name) for name in type(values).model_fields}
 
@@ -73,12 +86,12 @@ class Store(Generic[ValuesT]):
 
     def check(self, changes: Json) -> None:
         """Raise `InvalidValue` if the changes do not fit."""
-        self._validate(self.model, self.inputs() | changes, changes)
+        self._validate_change(self.inputs() | changes, changes)
 
     def change(self, changes: Json, without: Collection[str] = ()) -> set[str]:
         """Apply changes, reset the fields in `without`, and name the fields that now differ."""
         inputs = {k: v for k, v in self.inputs().items() if k not in without} | deepcopy(changes)
-        values = _fields(self._validate(self.model, inputs, changes))
+        values = self._validate_change(inputs, changes)
         self._edited -= {*changes, *without}
         self._untold &= self._edited
         changed = {n for n in values.keys() - self._edited if values[n] != getattr(self.values, n)}
@@ -88,6 +101,17 @@ class Store(Generic[ValuesT]):
         self.values.model_fields_set.update(changes)
         self._adopt(inputs)
         return changed
+
+    def _validate_change(self, inputs: Json, changes: Json) -> Json:
+        try:
+            return _fields(self._validate(self.model, inputs, changes))
+        except InvalidValue:
+            # A validator that reads a clock or a diary may now reject what it took earlier.
+            if not (lapsed := rejected(self.model, self._inputs).keys() - changes.keys()):
+                raise
+        rest = {name: value for name, value in inputs.items() if name not in lapsed}
+        values = _fields(self._validate(self.model, rest, changes))
+        return values | {name: getattr(self.values, name) for name in lapsed & inputs.keys()}
 
     def _adopt(self, inputs: Json) -> None:
         self._inputs, self._last_seen = dict(inputs), _fields(self.values)

@@ -163,7 +163,8 @@ class Server:
         system, _, schema = request.system.partition(_JSON_NOTE)
         schema = json.loads(schema)["properties"]
         name, other = schema["decision"]["enum"]
-        tools = [Tool(name, "", schema["values"]), Tool(other, "")]
+        required = [field for field in schema["values"]["required"] if field != "steps"]
+        tools = [Tool(name, "", schema["values"] | {"required": required}), Tool(other, "")]
         asked = replace(request, system=system, tools=tools, must_call=True)
         (call,) = [part async for part in self.model.stream(asked)]
         values = _with_nulls(dict(call.arguments), schema["values"])
