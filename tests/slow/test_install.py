@@ -1,0 +1,31 @@
+"""The README's program runs outside the checkout, from each kind of install."""
+
+import subprocess
+
+import pytest
+from test_docs import ROOT, blocks
+
+pytestmark = pytest.mark.slow
+
+
+def uv(*arguments, cwd):
+    done = subprocess.run(["uv", *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    uv("build", "--wheel", "--out-dir", folder, cwd=ROOT)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_readmes_program_runs(python, source, wheel, tmp_path):
+    (program,), (output,) = (blocks(ROOT / "README.md", kind) for kind in ("python", "text"))
+    (tmp_path / "program.py").write_text(program)
+    package = wheel if source == "wheel" else f"pipecat-unmute @ git+{ROOT.as_uri()}"
+    options = ["--no-project", "--isolated", "--python", python, "--with", package]
+    assert uv("run", *options, "program.py", cwd=tmp_path) == output
