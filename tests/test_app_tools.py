@@ -8,7 +8,7 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from salon import BOOK, DAY, NAME, TUESDAY, agent, finish, in_step, results, text_call, tool_names
 from tools import FIND, Diary
 
-from pipecat_unmute import AgentSpec, TaskSpec, ToolCall
+from pipecat_unmute import AgentSpec, ModelCallLLMService, TaskSpec, ToolCall
 from pipecat_unmute.testing import ScriptedModel
 
 HOURS = ToolCall("opening_hours")
@@ -129,3 +129,25 @@ async def test_the_apps_tool_choice_is_kept_for_the_main_agent_only():
     async with text_call(model, agent(DAY), context=context) as call:
         assert await call.say("Book.") == ["Which day?"]
         assert tool_names(model.check_requests[0]) == ["book"]
+
+
+async def test_a_tool_that_times_out_does_not_lose_the_finish_beside_it():
+    diary, model = Diary(), ScriptedModel(BOOK, "Day?", [HOURS, finish(day="2027-01-05")], "Name?")
+    llm = ModelCallLLMService(model, function_call_timeout_secs=0.01)
+    diary.gate.clear()
+    context = LLMContext(tools=[diary.opening_hours])
+    async with text_call(llm, agent(DAY, NAME), context=context) as call:
+        await call.say("Book.")
+        assert await call.say("Tuesday. Hours?") == ["Name?"]
+        assert call.state.values.day == TUESDAY
+
+
+async def test_a_server_that_reuses_a_call_id_keeps_each_result():
+    context = LLMContext(tools=[Diary("first", "second").opening_hours])
+    async with in_step(HOURS, "One.", HOURS, "Two.", context=context) as call:
+        await call.say("Hours?")
+        await call.say("Again?")
+        assert [m["content"] for m in context.messages if m["role"] == "tool"] == [
+            '"first"',
+            '"second"',
+        ]

@@ -3,10 +3,21 @@ import asyncio
 import pytest
 from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.frames.frames import LLMRunFrame
+from pipecat.processors.aggregators.llm_context import LLMContext
 from salon import BOOK, DAY, NAME, agent, events, finish, in_step, results, text_call, tool_names
 from tools import Diary, reserve
 
-from pipecat_unmute import Assign, Dropped, FinishRule, Saved, TaskSpec, ToolCall, limits
+from pipecat_unmute import (
+    Assign,
+    Dropped,
+    FinishRule,
+    ModelCallLLMService,
+    Saved,
+    TaskSpec,
+    ToolCall,
+    limits,
+)
 from pipecat_unmute.testing import ScriptedModel
 
 AGREED = ToolCall("agreed")
@@ -267,12 +278,19 @@ async def test_a_yes_is_judged_again_with_the_words_that_follow_it():
         assert not diary.runs
 
 
-@pytest.mark.parametrize(("again", "runs"), [(reserve(), RAN_ONCE), (reserve("2027-01-05"), [])])
-async def test_when_the_check_fails_only_the_same_call_again_means_yes(again, runs):
+@pytest.mark.parametrize(
+    ("words", "again", "runs"),
+    [
+        ("YES, do.", reserve(), RAN_ONCE),
+        ("Yes.", reserve("2027-01-05"), []),
+        ("No!", reserve(), []),
+    ],
+)
+async def test_when_the_check_fails_it_takes_a_yes_and_the_same_call_again(words, again, runs):
     diary = Diary()
     async with closing(diary, reserve(), again, "Ok.", checks=[OSError()], confirm=CONFIRM) as call:
         await call.say("Friday.")
-        await call.say("Yes.")
+        await call.say(words)
         assert diary.runs == runs
 
 
@@ -296,3 +314,76 @@ async def test_going_back_cannot_undo_or_rerun_what_a_closing_tool_did(target):
         await call.say("Change that.")
         assert "'close' has already acted on it" in results(call.model.requests[-1])[-1]
         assert (call.step, diary.runs) == ("take_name", RAN_ONCE)
+
+
+async def test_a_prompt_to_a_quiet_caller_repeats_the_read_back():
+    async with closing(Diary(), reserve(), "Are you there?", confirm=CONFIRM) as call:
+        await call.say("Friday.")
+        await call.worker.queue_frame(LLMRunFrame())
+        assert await call.wait() == [READ_BACK]
+
+
+async def test_a_yes_to_a_later_reply_is_no_yes_to_the_read_back():
+    diary, checks = Diary(), [OSError(), AGREED]
+    async with closing(diary, reserve(), "Cash?", "Good.", checks=checks, confirm=CONFIRM) as call:
+        for line in ("Friday.", "Yes, how do I pay?", "Yes."):
+            await call.say(line)
+        assert not diary.runs
+
+
+async def test_a_line_whose_state_has_changed_is_read_back_again():
+    diary = Diary()
+    async with closing(diary, reserve(), checks=[AGREED], confirm="For {{name}}?") as call:
+        call.state.update(name="Dana")
+        await call.say("Friday.")
+        call.state.update(name="Kim")
+        assert (await call.say("Yes."), diary.runs) == (["For Kim?"], [])
+
+
+async def test_the_apps_own_registration_of_the_tool_does_not_get_round_the_rules():
+    diary = Diary()
+    options = {"steps": [diary.closing_step()], "context": LLMContext(tools=[diary.reserve])}
+    async with in_step(reserve(), "Booked.", reserve(), "It is.", **options) as call:
+        call.llm.register_function("reserve", diary.opening_hours)
+        await call.say("Friday.")
+        await call.say("Is it booked?")
+        assert (diary.runs, call.state.values.reference) == (RAN_ONCE, "R7")
+        assert "reserve" not in tool_names(call.model.requests[-1])
+
+
+async def test_a_call_still_queued_at_a_barge_in_does_not_run():
+    diary, gate = Diary(), asyncio.Event()
+
+    @tool_options(cancel_on_interruption=False)
+    async def log(params):
+        """Log the call."""
+        await gate.wait()
+
+    model = ScriptedModel(BOOK, "Day?", [ToolCall("log"), reserve()], "Yes?")
+    llm = ModelCallLLMService(model, run_in_parallel=False)
+    async with text_call(llm, agent(diary.closing_step()), context=LLMContext(tools=[log])) as call:
+        await call.say("Book.")
+        await call.say("Friday.", wait=False)
+        await call.until(lambda: "log" in str(call.context.messages))
+        await call.say("Wait.")
+        gate.set()
+        await call.until(lambda: "did not run" in str(call.context.messages))
+        assert not diary.runs
+
+
+async def test_the_services_time_out_neither_stops_the_tool_nor_adds_a_reply():
+    diary, model = Diary(), ScriptedModel(BOOK, "Day?", reserve())
+    llm = ModelCallLLMService(model, function_call_timeout_secs=0.01)
+    diary.gate.clear()
+    async with text_call(llm, agent(diary.closing_step(say="Booked."))) as call:
+        await call.say("Book.")
+        await call.say("Friday.", wait=False)
+        await call.until(lambda: "CANCELLED" in str(call.context.messages))
+        diary.gate.set()
+        assert await call.wait() == ["Booked."]
+
+
+async def test_the_next_step_knows_the_result_even_if_say_is_cut_short():
+    async with closing(Diary(), reserve(), "Name?", say="Booked.", after=[NAME]) as call:
+        await call.say("Friday.")
+        assert "R7" in results(call.model.requests[-1])[0]

@@ -2,7 +2,7 @@ import asyncio
 import json
 
 import pytest
-from pipecat.frames.frames import LLMMessagesAppendFrame
+from pipecat.frames.frames import InterruptionFrame, LLMMessagesAppendFrame, LLMRunFrame
 from pydantic import BaseModel, model_validator
 from salon import (
     BOOK,
@@ -223,4 +223,56 @@ async def test_typed_text_from_a_client_counts_as_the_callers_turn():
         typed = [{"role": "user", "content": "Tuesday."}]
         await call.worker.queue_frame(LLMMessagesAppendFrame(typed, run_llm=True))
         assert await call.wait() == ["Your name?"]
+        assert call.state.is_confirmed("day")
+
+
+async def test_a_second_run_does_not_confirm_a_mix_of_two():
+    replies = [finish(day="2027-01-05"), "?", finish(name="Dana"), "?", BOOK, "?"]
+    async with in_step(*replies, finish(day="2027-01-08"), "?") as call:
+        for line in ("Tuesday.", "Dana.", "One more.", "Friday."):
+            await call.say(line)
+        assert (await call.hang_up()).confirmed == {"day"}
+
+
+async def test_the_apps_own_interruption_of_the_goodbye_still_ends_the_call():
+    async with in_step(finish(name="Dana"), "Goodbye.", spec=agent(NAME, then="end")) as call:
+        call.pause_audio()
+        await call.say("Dana.")
+        await call.worker.queue_frame(InterruptionFrame())
+        await call.until(lambda: call.is_over)
+        assert call.state.is_confirmed("name")
+
+
+async def test_a_rewritten_context_is_no_caller_turn():
+    async with in_step(["Tuesday?", finish(day="2027-01-05")]) as call:
+        call.context.set_messages([{"role": "user", "content": "A summary."}])
+        await call.worker.queue_frame(LLMRunFrame())
+        await call.wait()
+        assert call.state.values.day is None
+
+
+async def test_words_that_a_text_app_appends_itself_are_a_caller_turn():
+    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
+        call.context.add_message({"role": "user", "content": "Tuesday."})
+        await call.worker.queue_frame(LLMRunFrame())
+        await call.wait()
+        assert call.state.is_confirmed("day")
+
+
+async def test_a_message_that_starts_the_call_is_not_the_caller():
+    model = ScriptedModel(["Dana?", finish(name="Dana")])
+    async with text_call(model, AgentSpec(tasks=[NAME], start=NAME)) as call:
+        call.context.add_message({"role": "user", "content": "Introduce yourself."})
+        await call.open()
+        assert (await call.hang_up()).values.name is None
+
+
+async def test_words_whose_turn_a_cough_swept_from_the_queue_are_still_answered():
+    async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
+        await call.start_speaking("Tuesday.")
+        await call.worker.queue_frame(LLMRunFrame())
+        await call.until(lambda: len(call.model.requests) == 3)
+        await call.stop_speaking(wait=False)
+        await call.until(lambda: "Tuesday." in str(call.context.messages))
+        assert await call.say("") == ["Your name?"]
         assert call.state.is_confirmed("day")

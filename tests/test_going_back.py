@@ -110,7 +110,8 @@ async def test_the_same_answer_again_reopens_nothing():
 async def test_a_change_by_the_app_reopens_the_steps_that_read_it():
     day = TaskSpec("choose_day", "Ask the day for {{reference}}.", assign=["day"])
     replies = [finish(day="2027-01-05"), "Name?", finish(name="Dana"), "Day?"]
-    async with in_step(*replies, steps=[day, NAME]) as call:
+    state = CallState(Booking, {"reference": "R1"})
+    async with in_step(*replies, steps=[day, NAME], state=state) as call:
         await call.say("Tuesday.")
         call.state.update(reference="R2")
         await call.say("Dana.")

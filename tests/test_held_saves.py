@@ -17,6 +17,7 @@ from salon import (
     in_step,
     results,
     said,
+    text_call,
 )
 from tools import Diary
 
@@ -28,6 +29,7 @@ from pipecat_unmute import (
     ModelCallLLMService,
     Saved,
     Settled,
+    TaskSpec,
     ToolCall,
     limits,
 )
@@ -214,3 +216,34 @@ async def test_a_host_with_no_pipeline_settles_a_hold(decider):
     await state.settle_held(model if decider == "argument" else None)
     assert state.values.day == (None if decider == "nobody" else FRIDAY)
     assert [drop.reason for drop in state.dropped] == ["no_model"] * (decider == "nobody")
+
+
+@pytest.mark.parametrize("given_in", ["reply", "last decision"])
+async def test_part_of_a_steps_values_is_reported(given_in):
+    both, part = TaskSpec("both", "Ask.", assign=["name", "day"]), finish(name="Dana")
+    replies = [part, "And the day?"] if given_in == "reply" else ["And the day?"]
+    async with in_step(*replies, steps=[both]) as call:
+        await call.say("Dana.")
+        call.model.checks.extend([] if given_in == "reply" else [part])
+        end = await call.hang_up()
+        assert end.values.name is None
+        assert end.dropped == (Dropped("both", {"name": "Dana"}, "incomplete"),)
+
+
+async def test_a_call_that_goes_on_after_settling_is_still_answered():
+    async with in_step("One moment.") as call:
+        await call.flows.settle()
+        assert await call.say("Tuesday.") == ["One moment."]
+        assert not call.model.requests[-1].tools
+
+
+@pytest.mark.parametrize("stored_on", [Saved, Settled])
+async def test_ringing_back_after_the_last_step_settled_does_not_end_the_new_call(stored_on):
+    spec, snapshots = agent(DAY, then="end"), []
+    async with in_step(spec=spec, checks=[EARLY]) as call:
+        call.hooks.on(stored_on)(lambda _: snapshots.append(call.state.snapshot()))
+        await call.start_speaking("Tuesday.")
+    assert call.state.unfinished == ()
+    state = CallState.restore(Booking, snapshots[0])
+    async with text_call(ScriptedModel("Hello."), spec, state) as call:
+        assert (await call.open(), call.is_over) == (["Hello."], False)

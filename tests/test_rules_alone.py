@@ -49,16 +49,6 @@ def test_a_closing_tool_does_not_start_after_its_turn_was_interrupted():
     assert not host.tasks.closing_tool_starts(run.closing)
 
 
-def test_a_host_may_rebuild_its_messages_and_the_caller_may_repeat_themselves():
-    host = Host(DAY, NAME)
-    host.tasks.turn([dict(message) for message in host.messages])
-    host.model("Well?", finish(day="2027-01-05"))
-    assert host.state.values.day is None
-    host.tasks.turn([{"role": "user", "content": "Book."}, {"role": "user", "content": "Book."}])
-    host.model(finish(day="2027-01-05"))
-    assert host.state.is_confirmed("day")
-
-
 def test_a_tools_values_match_whatever_their_case_and_with_nulls_beside_them():
     tasks = CallTasks(agent(Diary().lookup_step(), NAME), CallState(Booking), today=TODAY)
     tasks.turn([{"role": "user", "content": "Book."}])

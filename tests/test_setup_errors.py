@@ -92,6 +92,10 @@ async def book(params): ...
             lambda: bound(task(tools=[RESERVE], finish=FinishRule(RESERVE, confirm="{{dya}}?"))),
             "'ask': 'dya' is not a field",
         ),
+        (
+            lambda: bound(task(tools=[RESERVE]), Diary().closing_step()),
+            "'reserve' is also offered with no FinishRule",
+        ),
         (lambda: UnmuteFlows(DAY, state=CallState(Booking)), "Pass an AgentSpec"),
     ],
 )
@@ -168,7 +172,7 @@ async def test_a_misplaced_processor_ends_the_call_and_says_what_to_change(order
 
 async def test_other_processors_and_nested_pipelines_may_sit_in_between():
     model, errors = await run("user other flows other llm assistant")
-    assert ([tool.name for tool in model.requests[0].tools], errors) == (["book"], [])
+    assert ("receptionist" in model.requests[0].system, errors) == (True, [])
 
 
 def test_the_rules_import_no_pipecat():

@@ -222,7 +222,7 @@ async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, jun
     except SnapshotError as error:
         assert "hunter2" not in str(error) or path == ("task",)
     else:
-        tasks.turn([])
+        tasks.turn([], said=0)
         assert tasks.next()
         await state.settle_held()
         assert CallState.restore(Intake, state.snapshot()).values == state.values

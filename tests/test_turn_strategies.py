@@ -9,6 +9,7 @@ from pipecat.frames.frames import (
     ProposedUserStoppedSpeakingFrame,
     TranscriptionFrame,
 )
+from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregatorParams
 from pipecat.turns.user_start import ExternalUserTurnStartStrategy
 from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
@@ -19,7 +20,9 @@ from pipecat.turns.user_turn_strategies import (
 )
 from salon import DAY, FRIDAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
 from test_look_ahead import Watched
+from tools import Diary
 
+from pipecat_unmute import ToolCall
 from pipecat_unmute.testing import ObedientModel
 
 
@@ -92,3 +95,22 @@ async def test_with_interruptions_off_words_over_a_reply_wait_their_turn():
         gate.set()
         assert await call.wait() == ["Your name?", "Name, please?"]
         assert (call.state.values.day, call.state.values.name) == (TUESDAY, None)
+
+
+async def test_with_interruptions_off_words_during_a_tool_get_one_reply_and_lose_no_finish():
+    diary = Diary()
+    diary.gate.clear()
+    options = {
+        "user_params": turns(ExternalUserTurnStrategies(enable_interruptions=False)),
+        "context": LLMContext(tools=[diary.opening_hours]),
+    }
+    batch = [ToolCall("opening_hours"), finish(day="2027-01-05")]
+    async with in_step(batch, "Nine to five. Your name?", **options) as call:
+        await call.say("Tuesday. Hours?", wait=False)
+        await call.until(lambda: "IN_PROGRESS" in str(call.context.messages))
+        await call.say("Hello?", wait=False)
+        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        diary.gate.set()
+        assert await call.wait() == ["Nine to five. Your name?"]
+        assert "IN_PROGRESS" not in str(call.model.requests[-1].messages)
+        assert call.state.values.day == TUESDAY

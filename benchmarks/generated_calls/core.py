@@ -81,7 +81,7 @@ class CoreCall:
 
     def app_asks_again(self, _: int = 0) -> None:
         self._finish_reply()
-        self.tasks.turn(self.messages)
+        self.tasks.turn(self.messages, said=0)
         self._pump()
 
     def model_replies(self, number: int) -> None:
@@ -157,7 +157,7 @@ class CoreCall:
 
     def hang_up(self, number: int) -> None:
         last_words = [{"role": "user", "content": "Bye."}] * (self.speaking and number % 2)
-        self.tasks.end([*self.messages, *last_words])
+        self.tasks.end([*self.messages, *last_words], said=len(last_words))
         self.model_replies(number)
         self.question_is_answered(number)
         if number % 3:
@@ -165,6 +165,7 @@ class CoreCall:
         if check := ending.last_check(self.tasks.scene):
             check_request(check.request)
             ending.apply(self.tasks.scene, self._verdict(check, number // 7))
+        ending.report_leftovers(self.tasks.scene)
         check_ending(self.events, self.state)
 
     def _agent_moves(self) -> list[Any]:

@@ -13,7 +13,14 @@ Outcome = Literal["finished", "skipped", "failed", "left", "went_back"]
 NoDecision = Literal["timed_out", "failed", "no_model"]
 DropReason = (
     Literal[
-        "not_agreed", "unclear_speech", "invalid", "expired", "left", "went_back", "step_failed"
+        "not_agreed",
+        "unclear_speech",
+        "invalid",
+        "incomplete",
+        "expired",
+        "left",
+        "went_back",
+        "step_failed",
     ]
     | Literal["step_skipped", "tool_called_again", "tool_not_run", "tool_timed_out"]
     | NoDecision

@@ -69,7 +69,7 @@ class Settling:
         except Exception as error:
             logger.error(f"Settling failed with {describe(error)}.")
         finally:
-            tasks.scene.route.drop_hold("failed")
+            ending.report_leftovers(tasks.scene)
             self._state.emit(Settled(step, saved=step != tasks.step))
 
     async def _decide(

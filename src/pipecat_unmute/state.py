@@ -85,11 +85,12 @@ class CallState(Generic[ValuesT]):
         """
         given = self._read(self.store.model, values)
         cleared = {_field_name(self.store.model, name) for name in values} - given.keys()
+        known = {*self.record.origins}
         changed = self.store.change(given, without=cleared)
         self._mark(cleared, None)
         self._mark((changed - cleared) | (given.keys() - self.record.origins.keys()), _GIVEN)
         if self.tasks:
-            self.tasks.scene.route.reopen_readers(changed)
+            self.tasks.scene.route.reopen_readers(changed & known)
 
     def snapshot(self) -> str:
         """Versioned JSON of the values, confirmations, origins, hold and position."""

@@ -18,7 +18,7 @@ CAN_COPY = (*CAN_FORCE, "AnthropicLLMService", "_BaseOpenAIResponsesLLMService")
 _set_aside: dict[Service, str | None] = {}
 
 
-def is_a(llm: Service, *class_names: str) -> bool:
+def is_a(llm: object, *class_names: str) -> bool:
     """`isinstance` by name, as importing a provider's module needs its SDK."""
     return any(kind.__name__ in class_names for kind in type(llm).__mro__)
 

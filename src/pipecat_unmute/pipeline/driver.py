@@ -22,12 +22,16 @@ from pipecat_unmute.pipeline.tap import Tap, WakeFrame
 from pipecat_unmute.pipeline.tools import Tools
 from pipecat_unmute.pipeline.tracing import Tracing
 from pipecat_unmute.pipeline.wiring import Wiring
-from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
+from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Summarize, Verdict
 from pipecat_unmute.steps.tasks import CallTasks
 
 
 class Driver:
-    """Hosts one call's `CallTasks` in a pipeline."""
+    """Hosts one call's `CallTasks` in a pipeline.
+
+    Attributes:
+        said: The caller's messages that frames have announced since the last turn began.
+    """
 
     def __init__(
         self,
@@ -47,10 +51,12 @@ class Driver:
         self._judges = Judges(tasks.scene.plan.spec.summarizer)
         self._tools = Tools(tasks, self._context, self.spawn, self.wake)
         self._early = Early(self._tools, self._context, self._track)
-        self._closed = False
+        self.said = self._said_unanswered = 0
+        self._call_ids: set[str] = set()
+        self._closed = self._has_begun = False
         self.pushing: Callable[[Frame], None] = self._tools.pushing
         self.settings_changed = self._early.discard
-        self.playback = Playback(tasks.playing, self._played)
+        self.playback = Playback(tasks, self._played)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         for llm in wiring.llms:
             Tap(llm, self)
@@ -61,7 +67,8 @@ class Driver:
         if frame:
             self._cause = frame
             self._tools.refresh()
-            tasks.turn(frame.context.messages, today=self._today())
+            messages = frame.context.messages
+            tasks.turn(messages, said=self._take_said(messages), today=self._today())
         self._drop_stale_question()
         while action := tasks.next():
             match action:
@@ -94,22 +101,28 @@ class Driver:
 
     def caller_stopped(self) -> None:
         """The caller's speech brought no words, so what it held up goes on."""
-        if self._tasks.scene.caller.speaking:
-            self._tasks.caller_stopped(self._context.messages)
+        if self._tasks.scene.caller.speaking and self.said == self._said_unanswered:
+            self._tasks.caller_stopped(self._context.messages, said=self.said)
+            self.said = self._said_unanswered = 0
             self.wake()
 
     def interrupted(self) -> None:
         """Abandon the turn."""
         self._tasks.interrupted()
+        # Their context frame may have been in the queue that the interruption empties.
+        self._said_unanswered = self.said
         self._early.discard()
         self.playback.forget()
+        if not self._tasks.scene.caller.speaking:
+            self._played()
 
     def end(self) -> Collection[asyncio.Future[None]]:
         """Stop everything live, and count the words of a turn that never closed."""
         messages = [*self._context.messages]
+        said = self._take_said(messages)
         if pending := self._wiring.user.aggregation_string().strip():
             messages.append({"role": "user", "content": pending})
-        self._tasks.end(messages)
+        self._tasks.end(messages, said=said + bool(pending))
         self._early.discard()
         self._drop_stale_question()
         return [*self._tools.closing]
@@ -130,12 +143,19 @@ class Driver:
             await asyncio.wait(self._background, timeout=1)
         self._tools.refresh()
 
+    def _take_said(self, messages: list[Any]) -> int:
+        """A text app may append to the context directly, as may any app to start the call."""
+        appended = self._tasks.scene.transcript.count_appended(messages) if self._has_begun else 0
+        said, self._has_begun = self.said or appended, True
+        self.said = self._said_unanswered = 0
+        return said
+
     async def _ask(self, tap: Tap, ask: Ask) -> None:
         context, early = self._tools.context_for(tap.llm, ask), self._early.take(tap.llm, ask)
         offered = context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else ()
         names = {tool.name for tool in offered} | self._tasks.scene.plan.tool_names
         # Speech changes what the next request holds, so the guess is then known to be wrong.
-        reader = ReplyReader(ask.speech, names, self._early.discard)
+        reader = ReplyReader(ask.speech, names, self._call_ids, self._early.discard)
         self._send_early(tap)
         if not (early and await tap.replay(reader, early)):
             await tap.ask(reader, ask.request.system, context, self._cause)
@@ -170,9 +190,8 @@ class Driver:
             self._question[1].cancel()
             self._question = None
 
-    def _played(self, speech: Speech) -> None:
-        self._tasks.played(speech)
-        if speech.is_last or self._tasks.scene.turn.held_finish:
+    def _played(self) -> None:
+        if self._tasks.scene.lasting or self._tasks.scene.turn.held_finish:
             self.wake()
 
     def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:

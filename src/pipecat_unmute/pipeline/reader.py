@@ -28,17 +28,22 @@ class ReplyReader:
     """One reply, as it streams.
 
     Args:
+        used_ids: The ids of the call's earlier tool calls. This reply's are added.
         on_words: Called when the reply turns out to speak.
     """
 
     def __init__(
-        self, speech: Speech, tool_names: Collection[str], on_words: Callable[[], None]
+        self,
+        speech: Speech,
+        tool_names: Collection[str],
+        used_ids: set[str],
+        on_words: Callable[[], None],
     ) -> None:
         self.speech = speech
         self.calls: list[ToolCall] = []
         self.began = self.failed = False
         self.ended = asyncio.Event()
-        self._names, self._on_words = tool_names, on_words
+        self._names, self._used_ids, self._on_words = tool_names, used_ids, on_words
         self._leaks = LeakFilter(tool_names)
         self._leaked: list[ToolCall] = []
         self._words: list[str] = []
@@ -64,7 +69,8 @@ class ReplyReader:
         for call in calls:
             name, arguments, call_id = call.function_name, call.arguments, call.tool_call_id
             # Some servers give every call the same id, or none.
-            is_usable = call_id and all(call_id != known.id for known in self.calls)
+            is_usable = call_id and call_id not in self._used_ids
+            self._used_ids.add(call_id)
             self.calls.append(ToolCall(name, arguments, *[call_id] * bool(is_usable)))
 
     def note(self, frame: Frame) -> None:

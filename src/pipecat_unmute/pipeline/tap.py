@@ -105,18 +105,22 @@ class Tap:
         line.speech.has_words = True
         await self._begin(LLMFullResponseStartFrame(), line.speech)
         await self._push(LLMTextFrame(line.text))
-        await self._push(LLMFullResponseEndFrame())
+        await self._end(LLMFullResponseEndFrame())
 
     async def end_response(self) -> None:
         """Close a response that was left open for words that did not follow."""
         if end := self._kept_end:
             self._kept_end = None
-            await self._push(end)
+            await self._end(end)
+
+    async def _end(self, end: LLMFullResponseEndFrame) -> None:
+        self._listener.playback.ends(end)
+        await self._push(end)
 
     async def _begin(self, start: LLMFullResponseStartFrame, speech: Speech) -> None:
         """A silent call and the words after it go out as one response, which saves frames."""
         continues, self._kept_end, self._pushed_content = self._kept_end, None, False
-        self._listener.playback.expect(None if continues else start, speech)
+        self._listener.playback.begins(None if continues else start, speech)
         if not continues:
             await self._push(start)
 
@@ -134,7 +138,7 @@ class Tap:
     async def _answer(self, reader: ReplyReader, frame: LLMContextFrame) -> None:
         await self._process(frame, DOWNSTREAM)
         # A custom service may answer from a task of its own.
-        if not (reader.calls or reader.failed):
+        if not (reader.calls or reader.failed or (reader.speech.has_words and not reader.began)):
             await reader.ended.wait()
 
     async def _replay(self, reader: ReplyReader, early: SideRequest) -> None:
@@ -192,6 +196,7 @@ class Tap:
                 elif reader.calls and not self._pushed_content:
                     self._kept_end = frame
                     return
+                self._listener.playback.ends(frame)
             elif isinstance(frame, ErrorFrame):
                 # The Responses service reports an empty reply as an error.
                 is_empty = "no text or function call" in frame.error
@@ -199,6 +204,8 @@ class Tap:
             else:
                 reader.note(frame)
             self._pushed_content |= not isinstance(frame, SystemFrame)
+        if isinstance(frame, ErrorFrame) and private.is_a(frame.processor, "TTSService"):
+            self._listener.playback.tts_failed()
         self._listener.pushing(frame)
         await self._push(frame, direction)
 

@@ -57,6 +57,7 @@ class Tools:
         self._tasks, self._context, self._spawn, self._wake = tasks, context, spawn, wake
         self._schemas: dict[Any, FunctionSchema] = {}
         self._running: dict[str, ToolCall] = {}
+        self._guarded: dict[str, tuple[ToolCall, Handler]] = {}
         self._late_results: dict[str, str] = {}
 
     def context_for(self, llm: private.Service, ask: Ask) -> LLMContext:
@@ -70,12 +71,12 @@ class Tools:
 
     async def run(self, tap: Tap, run: Run) -> None:
         """Start the calls as ordinary Pipecat function calls, on the app's context."""
-        schemas = [self._schema(tool) for tool in run.tools]
-        for index, schema in enumerate(schemas):
+        private.register_tools(tap.llm, LLMContext(tools=self._offer(run.tools, with_apps=True)))
+        for schema in map(self._schema, run.tools):
             if run.closing and schema.name == run.closing.name and schema.handler:
-                handler = functools.partial(self._guard, run.closing, schema.handler)
-                schemas[index] = _with_handler(schema, handler)
-        private.register_tools(tap.llm, LLMContext(tools=self._offer(schemas, with_apps=True)))
+                # Registered by name, this outranks and outlasts any other handler for the tool.
+                self._guarded[run.closing.id] = run.closing, schema.handler
+                tap.llm.register_function(schema.name, self._guard)
         self._running |= {call.id: call for call in run.calls if call is not run.closing}
         await tap.run_calls(
             [FunctionCallFromLLM(c.name, c.id, c.arguments, self._context) for c in run.calls]
@@ -88,7 +89,7 @@ class Tools:
             if properties.is_final and (call := self._running.pop(frame.tool_call_id, None)):
                 self._returned(call, frame, properties)
         elif isinstance(frame, FunctionCallCancelFrame):
-            self._running.pop(frame.tool_call_id, None)
+            self._cancelled(frame)
         elif isinstance(frame, UserImageRequestFrame | FunctionCallInProgressFrame):
             # Pipecat itself asks the model again when an image or an async result arrives.
             detached = isinstance(frame, UserImageRequestFrame) or not frame.cancel_on_interruption
@@ -101,12 +102,22 @@ class Tools:
         app = self._context.tools
         self._tasks.scene.app_tool_names = {
             schema.name for schema in (app.standard_tools if isinstance(app, ToolsSchema) else ())
-        } - RESERVED_NAMES
+        } - (RESERVED_NAMES | self._tasks.scene.plan.closing_names)
         for message in self._context.messages if self._late_results else ():
             if isinstance(message, dict) and message["role"] == "tool":
                 late = self._late_results.get(message["tool_call_id"])
                 if late and message["content"] in ("CANCELLED", "IN_PROGRESS"):
                     message["content"] = late
+
+    def _cancelled(self, frame: FunctionCallCancelFrame) -> None:
+        call, scene = self._running.pop(frame.tool_call_id, None), self._tasks.scene
+        # Pipecat's own time-out asks the model again, which would abandon the rest of the turn.
+        if frame.run_llm and frame.tool_call_id in scene.turn.running:
+            frame.run_llm = False
+            if call:
+                reason = wording.TOOL_FAILED.format(tool=call.name, cause="a time-out")
+                self._tasks.tool_returned(call, {"error": reason}, failed=True)
+                self._wake()
 
     def _returned(
         self, call: ToolCall, frame: FunctionCallResultFrame, wanted: FunctionCallResultProperties
@@ -121,10 +132,11 @@ class Tools:
         self._tasks.tool_returned(call, frame.result, failed=bool(frame.error), reply=reply)
         self._wake()
 
-    async def _guard(self, call: ToolCall, handler: Handler, params: FunctionCallParams) -> None:
+    async def _guard(self, params: FunctionCallParams) -> None:
         """Run a closing tool in a task that a barge-in cannot cancel."""
+        call, handler = self._guarded.pop(params.tool_call_id)
         if not self._tasks.closing_tool_starts(call):
-            await params.result_callback({"refused": wording.CALL_ENDED}, properties=_no_re_run())
+            await params.result_callback({"refused": wording.NOT_RUN}, properties=_no_re_run())
             return
         answered = asyncio.get_running_loop().create_future()
         self.closing.add(answered)
@@ -157,12 +169,16 @@ class Tools:
         await asyncio.wait([self._spawn(close())])
 
     def _offer(self, tools: Iterable[AppTool], *, with_apps: bool) -> ToolsSchema:
-        offered = {schema.name: schema for schema in map(self._schema, tools)}
+        closing = self._tasks.scene.plan.closing_names
+        offered = {
+            schema.name: _with_handler(schema, None) if schema.name in closing else schema
+            for schema in map(self._schema, tools)
+        }
         app = self._context.tools
         if not (with_apps and isinstance(app, ToolsSchema)):
             return ToolsSchema([*offered.values()])
         functions = {wrapper.name: wrapper.function for wrapper in app.direct_functions}
-        for schema in app.standard_tools:
+        for schema in (schema for schema in app.standard_tools if schema.name not in closing):
             offered.setdefault(schema.name, self._schema(functions.get(schema.name, schema)))
         return ToolsSchema([*offered.values()], app.custom_tools)
 
@@ -181,7 +197,7 @@ class Tools:
         return self._schemas[tool]
 
 
-def _with_handler(schema: FunctionSchema, handler: Handler) -> FunctionSchema:
+def _with_handler(schema: FunctionSchema, handler: Handler | None) -> FunctionSchema:
     return FunctionSchema(
         schema.name, schema.description, schema.properties, schema.required, handler
     )

@@ -115,6 +115,7 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
         values = step.read(call.arguments, scene.state.reader)
         scene.route.check(step, values)
     except InvalidValue as error:
+        visit.incomplete = error.given if isinstance(error, MissingValue) else visit.incomplete
         # A check's finish with blanks means "not yet", and the reply has already asked.
         if not (source == "check" and isinstance(error, MissingValue)):
             refuse(scene, call, str(error))

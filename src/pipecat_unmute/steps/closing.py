@@ -7,7 +7,7 @@ from pipecat_unmute.events import ClosingToolStarted, Refused, Source
 from pipecat_unmute.models.protocol import ToolCall
 from pipecat_unmute.spec import FinishRule
 from pipecat_unmute.steps import template, wording
-from pipecat_unmute.steps.actions import Say, Speech
+from pipecat_unmute.steps.actions import Say, Speech, Verdict
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import ReadBack
@@ -45,7 +45,7 @@ def objection(scene: Scene, step: Step, call: ToolCall, taken: Sequence[ToolCall
 def needs_read_back(scene: Scene, call: ToolCall) -> bool:
     """Whether the caller must hear this call first.
 
-    A check decides whether they agreed. Only when it fails does the same call again mean yes.
+    A check decides whether they agreed. If it fails, a plain yes and the same call again will do.
     """
     rule, pending = rule_for(scene, call), scene.visit.read_back
     repeats = pending is not None and pending.status == "unjudged" and pending.call == call
@@ -54,12 +54,32 @@ def needs_read_back(scene: Scene, call: ToolCall) -> bool:
 
 def read_back(scene: Scene, call: ToolCall) -> None:
     """Read a call's arguments to the caller instead of running it."""
+    scene.visit.read_back = ReadBack(call, _line(scene, call))
+    scene.turn.due = True
+
+
+def judged(scene: Scene, pending: ReadBack, verdict: Verdict) -> ToolCall | None:
+    """The call to run, if the caller agreed to a line that still holds."""
+    scene.turn.due = True
+    if isinstance(verdict, str):
+        latest = scene.transcript.spoken(scene.visit)[-1:]
+        is_yes = any(scene.state.reader.language.starts_with_yes(str(m["content"])) for m in latest)
+        pending.status = "unjudged" if is_yes else "stale"
+    elif verdict.name != "agreed":
+        pending.status = "stale"
+    elif _line(scene, pending.call) != pending.line:
+        read_back(scene, pending.call)
+    else:
+        scene.turn.due = False
+        return ToolCall(pending.call.name, pending.call.arguments)
+    return None
+
+
+def _line(scene: Scene, call: ToolCall) -> str:
     rule, step = rule_for(scene, call), scene.visit.step
     assert rule and rule.confirm and step
     # An argument that was left out must not be read from the state, which the tool will not get.
-    arguments = dict.fromkeys(step.parameters[call.name]) | dict(call.arguments)
-    scene.visit.read_back = ReadBack(call, scene.line(rule.confirm, arguments))
-    scene.turn.due = True
+    return scene.line(rule.confirm, dict.fromkeys(step.parameters[call.name]) | {**call.arguments})
 
 
 def starts(scene: Scene, call: ToolCall) -> bool:
@@ -100,8 +120,6 @@ def returned(scene: Scene, call: ToolCall, result: object, *, failed: bool) -> N
         # The tool has acted, so it stays closed, and the model ends the step with `finish`.
         scene.state.emit(Refused(step.name, call.name, str(error)))
         return
-    if rule.say:
-        turn.untold_ids.clear()
     scene.end_step("finished")
     if rule.say:
         line = scene.line(rule.say, found if isinstance(found, dict) else call.arguments)

@@ -4,7 +4,7 @@ from pipecat_unmute.events import Dropped
 from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Check, Verdict
-from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.plan import MissingValue, Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values.spoken import InvalidValue
 
@@ -42,6 +42,13 @@ def apply(scene: Scene, verdict: Verdict) -> None:
         scene.route.drop_hold("not_agreed")
 
 
+def report_leftovers(scene: Scene) -> None:
+    """Report what the open step had been given, and could not save."""
+    scene.route.drop_hold("failed")
+    if (step := scene.visit.step) and scene.visit.incomplete:
+        scene.state.emit(Dropped(step.name, scene.visit.incomplete, "incomplete"))
+
+
 def _was_taken_back(scene: Scene, step: Step) -> bool:
     """The words that sent the call back to a step often hold its new answer."""
     is_rerun = step.name in scene.route.progress(step.task).redo
@@ -54,6 +61,8 @@ def _save(scene: Scene, step: Step, arguments: Json, held: Json) -> None:
         if not scene.visit.spoke and scene.route.repeats_old_answer(step, values):
             return
         scene.route.save(step, values, "call_end", confirmed=False)
+    except MissingValue as error:
+        scene.visit.incomplete |= error.given
     except InvalidValue:
         if arguments and not held:
             scene.state.emit(Dropped(step.name, arguments, "invalid"))

@@ -27,7 +27,11 @@ from pipecat_unmute.values.store import plain
 
 
 class MissingValue(InvalidValue):
-    """A required value that was not given."""
+    """A required value that was not given. `given` holds the others."""
+
+    def __init__(self, message: str, given: Json) -> None:
+        super().__init__(message)
+        self.given = given
 
 
 class Step:
@@ -79,7 +83,7 @@ class Step:
             elif not assign.optional and assign.variable not in values:
                 missing.append(wording.MISSING.format(name=name))
         if missing:
-            raise MissingValue("; ".join(missing))
+            raise MissingValue("; ".join(missing), values)
         return values
 
 
@@ -98,8 +102,18 @@ class Plan:
         }
         self.task_tools = {g.name: Tool(g.name, g.when) for g in spec.groups if g.when}
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
-        step_tools = {name for steps in self.steps.values() for s in steps for name in s.tools}
+        every = [step for steps in self.steps.values() for step in steps]
+        step_tools = {name for step in every for name in step.tools}
         self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
+        self.closing_names = {name for step in every for name in step.spec.rules}
+        plain_tools = {
+            name for step in every for name in step.tools.keys() - step.spec.rules.keys()
+        }
+        if clash := self.closing_names & (plain_tools | self.main_tools.keys()):
+            raise SpecError(
+                f"The closing tool {min(clash)!r} is also offered with no FinishRule, where "
+                "nothing would stop a second run. Remove it there, or give it another name."
+            )
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
 

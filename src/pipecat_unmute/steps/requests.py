@@ -29,7 +29,8 @@ _LEAVE = Tool(
 
 def reply(scene: Scene, visit: Visit) -> Ask:
     """The request for a reply in a visit, which may be one that has not begun."""
-    step, turn = visit.step, scene.turn
+    # Once settling has begun nothing can be saved, so the model is left only to talk.
+    step, turn = None if scene.ended else visit.step, scene.turn
     is_retry = visit is scene.visit and turn.empty_replies > 0
     finish_only = is_retry and turn.finish_only
     messages = scene.transcript.view(visit)
@@ -44,24 +45,23 @@ def reply(scene: Scene, visit: Visit) -> Ask:
         note = wording.EMPTY_NOTES[turn.empty_replies - 1]
         parts.append(" ".join([note, wording.USE_CALLER, *[wording.USE_RESULT] * finish_only]))
 
-    spec_tools = tuple(step.spec.tools if step else scene.plan.spec.tools)
+    spec_tools = tuple(visit.step.spec.tools if visit.step else scene.plan.spec.tools)
     if step:
         tools = [step.finish] if finish_only else _step_tools(scene, step)
     else:
-        tools = [] if visit.ends_call else [*scene.plan.task_tools.values()]
+        tools = [] if visit.ends_call or scene.ended else [*scene.plan.task_tools.values()]
     is_open = not (finish_only or visit.ends_call)
     request = ModelRequest("\n\n".join(parts), _well_formed(messages), tuple(tools))
     speech = Speech(visit, opens=True, is_last=visit.ends_call, results_told=visit.returned)
-    return Ask(request, spec_tools if is_open else (), is_open, speech)
+    return Ask(request, spec_tools if is_open and step is visit.step else (), is_open, speech)
 
 
 def preview(scene: Scene, messages: Sequence[Any]) -> Ask:
     """The request for a reply to `messages`, as if they had begun a turn."""
     future = copy(scene)
     future.transcript, future.turn = copy(scene.transcript), Turn()
-    future.visit = replace(
-        scene.visit, turns=scene.visit.turns + future.transcript.replace(messages)
-    )
+    future.transcript.replace(messages)
+    future.visit = replace(scene.visit, turns=scene.visit.turns + 1)
     return reply(future, future.visit)
 
 

@@ -72,6 +72,10 @@ class Route:
         changed = state.store.change(self._changes(step, values))
         if appended := step.lists & values.keys():
             self.progress(step.task).appended[step.name] = {name: values[name] for name in appended}
+        if step.task in record.finished and not self.progress(step.task).done:
+            # A new run's answers must not pass for one set with those of the run before.
+            for other in self._plan.steps[step.task]:
+                self._unconfirm(self._saved_by(other))
         self._unconfirm(values)
         record.confirmed += values if confirmed else ()
         record.origins |= dict.fromkeys(values, Origin(source, step.name))

@@ -71,6 +71,8 @@ class Scene:
         self.state.emit(StepEnded(step.task, step.name, outcome))
         if self.ended:
             self.visit = Visit(None)
+            if not self.route.upcoming(step.task, step, guess=True):
+                self.route.complete(step.task)
         elif outcome == "left":
             self._enter(Visit(None, set(), hand_back=HandBack(step.task, request)))
         else:
@@ -106,6 +108,11 @@ class Scene:
     def on_its_way(self, visit: Visit) -> list[Speech]:
         """What a visit has said in this turn, whether or not it has played yet."""
         return [speech for speech in self.turn.speeches if speech.visit is visit and speech.opens]
+
+    def hang_up(self) -> None:
+        """End the call, once."""
+        self.lasting.extend([] if self.hanging_up else [HangUp()])
+        self.hanging_up = True
 
     def forget_check(self) -> None:
         """Stop waiting for a decision."""

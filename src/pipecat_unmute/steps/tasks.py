@@ -16,8 +16,8 @@ from pipecat_unmute.steps.actions import (
     Action,
     Ask,
     Check,
-    HangUp,
     Reply,
+    Run,
     Say,
     Speech,
     Summarize,
@@ -25,7 +25,7 @@ from pipecat_unmute.steps.actions import (
 )
 from pipecat_unmute.steps.plan import plan_for
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.visit import Turn
+from pipecat_unmute.steps.visit import Turn, Visit
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 
@@ -77,18 +77,24 @@ class CallTasks:
         start = scene.plan.spec.start_name
         if task := record.task or (None if start in record.finished else start):
             scene.start_task(task)
+        if scene.visit.ends_call:
+            # The earlier call did all the steps, and this caller has yet to be heard.
+            scene.visit = Visit(None, opened=True)
         if record.hold and record.hold.step != self.step:
             scene.route.drop_hold("invalid")
         scene.turn = Turn()
 
+    def voice_detected(self) -> None:
+        """The caller made a sound, which may turn out to begin a turn."""
+        if not self.scene.caller.speaking:
+            self.scene.caller.voice_began = self.scene.visit.heard_so_far
+
     def caller_started(self) -> None:
-        """The caller began to speak."""
+        """The caller's turn began."""
         self.start()
-        caller, visit = self.scene.caller, self.scene.visit
+        caller = self.scene.caller
         caller.speaking = caller.unclear = True
-        caller.began_in = visit if visit.opened else None
-        heard = visit.read_back and visit.read_back.status not in ("reading", "stale")
-        caller.had_heard = visit.read_back if heard else None
+        caller.began, caller.voice_began = caller.voice_began or self.scene.visit.heard_so_far, None
         if hold := self.scene.state.record.hold:
             hold.answered = True
 
@@ -106,24 +112,37 @@ class CallTasks:
         busy = old.cut_short or old.due or old.agenda or old.asking or running or unplayed
         reading = visit.read_back and visit.read_back.status == "reading"
         cut_short = bool(busy or reading or visit.told < visit.returned or visit.ends_call)
+        if visit.ends_call and not self.scene.caller.speaking:
+            self.scene.hang_up()
         self.scene.turn = Turn(interrupted=True, cut_short=cut_short, ended_tasks=old.ended_tasks)
 
-    def caller_stopped(self, messages: Sequence[Any]) -> None:
-        """The caller's speech ended and brought no words."""
-        self.scene.caller.speaking = False
+    def caller_stopped(self, messages: Sequence[Any], *, said: int = 0) -> None:
+        """The caller's speech ended with no words. `said` counts earlier ones that had no turn."""
         if (old := self.scene.turn).interrupted:
-            self.turn(messages)
-            self.scene.turn.due = old.cut_short or old.due
+            self.turn(messages, said=said)
+            self.scene.turn.due = bool(said) or old.cut_short or old.due
+        self.scene.caller.speaking = False
 
-    def turn(self, messages: Sequence[Any], *, today: date | None = None) -> None:
-        """A reply is wanted. `messages` is the whole conversation, as OpenAI chat messages."""
+    def turn(self, messages: Sequence[Any], *, said: int = 1, today: date | None = None) -> None:
+        """A reply is wanted.
+
+        Args:
+            messages: The whole conversation, as OpenAI chat messages.
+            said: How many of them are the caller's new words. It is 0 when the app asks.
+            today: The date, if it may have changed.
+        """
         self.start()
         scene, old = self.scene, self.scene.turn
         if today:
             scene.state.reader = replace(scene.state.reader, today=today)
         scene.turn = Turn(due=True)
-        if not self._hear(messages):
+        self._hear(messages, said)
+        if not said:
             scene.turn.ended_tasks, scene.turn.untold_ids = old.ended_tasks, old.untold_ids
+        if said or old.after_tools:
+            # With interruptions off, tools outlive their turn, and one reply serves both.
+            scene.turn.running, scene.turn.after_tools = old.running, old.after_tools
+            scene.turn.agenda.extend(action for action in old.agenda if isinstance(action, Run))
 
     def next(self) -> Action | None:
         """The next thing to do, or None until something else happens."""
@@ -167,6 +186,8 @@ class CallTasks:
             turn.empty_replies = 0
         elif text:
             scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
+            if visit.read_back:
+                visit.read_back.status = "stale"
             wanted = visit.unchecked and visit.can_be_checked and not turn.held_finish
             if wanted and visit.step and not scene.ended:
                 visit.unchecked = False
@@ -209,42 +230,48 @@ class CallTasks:
         if speech.visit and speech.opens:
             speech.visit.opened = True
 
-    def played(self, speech: Speech) -> None:
-        """The caller heard a speech to its end."""
-        self.playing(speech)
-        if speech.visit:
+    def played(self, speech: Speech, *, whole: bool = True) -> None:
+        """A speech came to its end. It was not `whole` if the TTS failed on any of it."""
+        if speech.is_last:
+            self.scene.hang_up()
+        if whole and speech.visit:
+            self.playing(speech)
             speech.visit.told = max(speech.visit.told, speech.results_told)
-        if speech.read_back and speech.read_back.status == "reading":
-            speech.read_back.status = "heard"
-        if speech.is_last and not self.scene.hanging_up:
-            self.scene.hanging_up = True
-            self.scene.lasting.append(HangUp())
+            if speech.read_back and speech.read_back.status == "reading":
+                speech.read_back.status = "heard"
 
-    def end(self, messages: Sequence[Any] | None = None) -> None:
+    def app_spoke(self) -> None:
+        """The caller heard words from the app itself. Their next answer may be to those."""
+        visit = self.scene.visit
+        visit.opened |= not self.scene.caller.has_spoken
+        if visit.read_back and visit.read_back.status == "heard":
+            visit.read_back.status = "stale"
+
+    def end(self, messages: Sequence[Any] | None = None, *, said: int = 1) -> None:
         """Settling begins, and live replies can no longer save. `messages` adds last words."""
         if messages is not None:
-            self._hear(messages)
+            self._hear(messages, said)
         self.scene.ended, self.scene.summarizing = True, None
         self.scene.forget_check()
 
-    def _hear(self, messages: Sequence[Any]) -> bool:
+    def _hear(self, messages: Sequence[Any], said: int) -> None:
         scene, caller, visit = self.scene, self.scene.caller, self.scene.visit
-        if not (new := scene.transcript.replace(messages)):
-            return False
+        scene.transcript.replace(messages)
+        if not said:
+            return
         if not caller.speaking:
             self.caller_started()
         caller.speaking, caller.unclear, caller.has_spoken = False, False, True
         scene.rounds, scene.acted = 0, []
         scene.forget_check()
-        visit.turns += new
-        if caller.began_in is visit:
+        visit.turns += said
+        if caller.began[0] is visit:
             visit.spoke = visit.unchecked = True
             visit.tried = False
         if visit.read_back:
-            visit.read_back.status = "answered" if caller.had_heard is visit.read_back else "stale"
+            visit.read_back.status = "answered" if caller.began[1] is visit.read_back else "stale"
         if hold := scene.state.record.hold:
             hold.answered = True
-        return True
 
     def _apply_what_waited(self) -> None:
         """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
@@ -254,12 +281,8 @@ class CallTasks:
         if (verdict := scene.verdict) is not None:
             scene.forget_check()
             if visit.read_back and visit.read_back.status == "answered":
-                turn.due = isinstance(verdict, str) or verdict.name != "agreed"
-                if turn.due:
-                    visit.read_back.status = "unjudged" if isinstance(verdict, str) else "stale"
-                else:
-                    agreed = visit.read_back.call
-                    calls.run(scene, [ToolCall(agreed.name, agreed.arguments)])
+                if agreed := closing.judged(scene, visit.read_back, verdict):
+                    calls.run(scene, [agreed])
             elif not isinstance(verdict, str) and verdict.name == "finish":
                 calls.finish(scene, verdict, "check")
         if turn.held_finish and visit.told >= visit.returned:
@@ -269,8 +292,9 @@ class CallTasks:
     def _speak(self) -> Action | None:
         scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
         spec, read_back = visit.step.spec if visit.step else None, visit.read_back
-        if read_back and read_back.status == "reading":
-            turn.due = False
+        # Any other prompt to a quiet caller would get a yes that is not to the read-back.
+        if read_back and read_back.status in ("reading", "heard"):
+            turn.due, read_back.status = False, "reading"
             speech = Speech(visit, opens=True, results_told=visit.returned, read_back=read_back)
             return scene.say(read_back.line, speech)
         if read_back and read_back.status == "answered" and not scene.ended:

@@ -22,7 +22,6 @@ class Transcript:
         self._base: list[Any] = []
         self._added: list[tuple[Any, Visit | None]] = []
         self._generation = 0
-        self._caller_count = 0
         self._caller_latest: Json | None = None
 
     @property
@@ -30,22 +29,19 @@ class Transcript:
         """Where the next message will go."""
         return self._generation, len(self._added)
 
-    def count_new(self, messages: Sequence[Any]) -> int:
-        """How many of the caller's messages have not been seen."""
+    def count_appended(self, messages: Sequence[Any]) -> int:
+        """How many user messages follow the last one seen. None do in a rewritten context."""
         said = _with_role(messages, "user")
-        for new, message in enumerate(reversed(said)):
+        for count, message in enumerate(reversed(said)):
             if message is self._caller_latest:
-                return new
-        # The messages were rebuilt, so only their number and their text can tell.
-        return max(len(said) - self._caller_count, bool(said) and said[-1] != self._caller_latest)
+                return count
+        return 0 if self._caller_latest else len(said)
 
-    def replace(self, messages: Sequence[Any]) -> int:
-        """Start a turn from the app's messages, and count the caller's new ones."""
-        new, said = self.count_new(messages), _with_role(messages, "user")
-        self._caller_count, self._caller_latest = len(said), said[-1] if said else None
+    def replace(self, messages: Sequence[Any]) -> None:
+        """Start a turn from the app's messages."""
+        self._caller_latest = next(reversed(_with_role(messages, "user")), None)
         self._base, self._added = list(messages), []
         self._generation += 1
-        return new
 
     def add_notes(self, messages: Sequence[Any]) -> None:
         """Take in the instructions that a tool wrote to the app's messages during this turn."""
@@ -60,6 +56,8 @@ class Transcript:
 
     def add_call(self, call: ToolCall, result: object, only_for: Visit | None = None) -> None:
         """Add a call with its result, so that neither is ever seen alone."""
+        # A turn that began while the tool ran has Pipecat's placeholder for it.
+        self._base = [m for m in self._base if not isinstance(m, dict) or _call_ids(m) != {call.id}]
         function = {"name": call.name, "arguments": json.dumps(call.arguments, default=str)}
         made = {"id": call.id, "type": "function", "function": function}
         self.add({"role": "assistant", "tool_calls": [made]}, only_for)

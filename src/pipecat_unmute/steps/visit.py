@@ -47,6 +47,7 @@ class Visit:
         results: What its tools returned when they succeeded.
         returned: How many results its tools gave. The caller has heard `told` of them.
         tried: A closing tool ran, and the caller has not spoken since.
+        incomplete: The values of the latest `finish` that lacked a required one.
     """
 
     step: Step | None
@@ -64,6 +65,13 @@ class Visit:
     tried: bool = False
     read_back: ReadBack | None = None
     summary: str | None = None
+    incomplete: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def heard_so_far(self) -> tuple[Visit | None, ReadBack | None]:
+        """What words that begin now can answer: this visit, and its read-back."""
+        is_heard = self.read_back and self.read_back.status not in ("reading", "stale")
+        return self if self.opened else None, self.read_back if is_heard else None
 
     @property
     def ends_call(self) -> bool:
@@ -118,12 +126,12 @@ class Caller:
 
     Attributes:
         unclear: Their latest speech has brought no words.
-        began_in: The visit that was open when their latest speech began.
-        had_heard: The read-back that they had heard whole by then.
+        began: The open visit, and the read-back that they had heard whole, as their turn began.
+        voice_began: The same, as their voice was last detected. A turn can begin well after that.
     """
 
     speaking: bool = False
     has_spoken: bool = False
     unclear: bool = False
-    began_in: Visit | None = None
-    had_heard: ReadBack | None = None
+    began: tuple[Visit | None, ReadBack | None] = (None, None)
+    voice_began: tuple[Visit | None, ReadBack | None] | None = None

@@ -107,6 +107,7 @@ ASK_BEFORE_RETRY = "{tool} was already tried. Tell the caller, and wait for thei
 BAD_ARGUMENTS = "{tool} needs {required}, and takes only {allowed}"
 JUST_ENDED = "{task} has only just ended. Speak to the caller first"
 CALL_ENDED = "the call has ended"
+NOT_RUN = "it did not run, as the caller spoke first"
 BAD_STEP = "cannot go back to {name!r}. Go back to one of: {steps}"
 NO_EARLIER_STEP = "none, no step ran before this one"
 NO_STEP_NAMED = "name at least one earlier step"
@@ -119,10 +120,10 @@ TOOL_FAILED = "{tool} failed with {cause}, and it is not known whether it took e
 APOLOGIES = {
     "en": (
         "Sorry, I had trouble there. Could you say that again?",
-        "Sorry, I have the result but had trouble giving it. Shall I try again?",
+        "Sorry, I had trouble telling you how that went. Could you ask me again?",
     ),
     "es": (
         "Perdone, he tenido un problema. ¿Puede repetirlo?",
-        "Perdone, tengo el resultado, pero no he podido dárselo. ¿Lo intento de nuevo?",
+        "Perdone, no he podido decirle cómo ha ido. ¿Me lo pregunta otra vez?",
     ),
 }

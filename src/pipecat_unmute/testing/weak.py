@@ -87,6 +87,9 @@ class ObedientModel:
     def _decide(self, reading: _Reading) -> Answer:
         if "agreed" in reading.tools:
             return [ToolCall("agreed" if [*reading.latest] == [True] else "not_yet")]
+        for label in reading.latest:
+            if isinstance(label, ToolCall) and label.name == "go_back_to_step":
+                return [reading.call("finish") or ToolCall("not_yet", label.arguments)]
         return [reading.call("finish") or ToolCall("not_yet")]
 
     def _reply(self, reading: _Reading) -> Answer:

@@ -81,6 +81,7 @@ _SPANISH = Words(
     yes=("sí",),
 )
 _WORDS = {"en": _ENGLISH, "es": _SPANISH}
+_YES = {"de": "ja", "fr": "oui", "it": "sì", "nl": "ja", "pt": "sim"}
 _LOOK_ALIKES = str.maketrans("\u2018\u2019\u2010\u2012\u2013\u2014\u2212", "''-----")
 
 
@@ -102,7 +103,8 @@ class Language:
     def __init__(self, tag: str) -> None:
         self.tag = tag.strip().replace("-", "_")
         self.code = self.tag.partition("_")[0].lower()
-        self.words = _WORDS.get(self.code, Words(symbols=_ENGLISH.symbols))
+        plain = Words(symbols=_ENGLISH.symbols, yes=(_YES.get(self.code, "yes"),))
+        self.words = _WORDS.get(self.code, plain)
 
     @classmethod
     @lru_cache(maxsize=64)
@@ -152,6 +154,10 @@ class Language:
             done += parts[:2]
             del parts[:2]
         return "".join(done)
+
+    def starts_with_yes(self, text: str) -> bool:
+        """Whether the first word is a yes."""
+        return next(iter(re.findall(r"\w+", fold(text))), "") in map(fold, self.words.yes)
 
     def rewrite(self, text: str, rules: Mapping[str, str]) -> str:
         """Folded text, with each pattern replaced in turn."""
