@@ -1,6 +1,7 @@
 """The app's own service set-up: its instruction, its updates, a switcher, a realtime service."""
 
 import pytest
+from openai.resources.chat.completions import AsyncCompletions
 from pipecat.frames.frames import LLMUpdateSettingsFrame, ManuallySwitchServiceFrame
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.pipeline.service_switcher import ServiceSwitcherStrategyFailover
@@ -120,3 +121,19 @@ def test_a_moved_websocket_service_sends_nothing_to_the_default_host(
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     llm = OpenAIResponsesLLMService(api_key="none", ws_url="ws://127.0.0.1:9", base_url=base_url)
     assert (can_ask_early(llm), judge_for(llm) is not None) == (is_asked, is_asked)
+
+
+@pytest.mark.parametrize("traced", [False, True])
+async def test_a_tracer_that_wraps_the_sdk_still_sees_the_messages(serve, traced, monkeypatch):
+    seen, create = [], AsyncCompletions.create
+
+    async def tracer(self, **params):
+        seen.append(params["messages"])
+        return await create(self, **params)
+
+    if traced:
+        monkeypatch.setattr(AsyncCompletions, "create", tracer)
+    server = await serve(Chat, ObedientModel(MEANINGS))
+    async with text_call(server.service()) as call:
+        assert await call.say("I want to book.") == ["What is the service?"]
+    assert [bool(messages) for messages in seen] == [True, True] * traced

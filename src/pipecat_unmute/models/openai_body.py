@@ -33,7 +33,9 @@ def send_as_plain_json(llm: Service) -> None:
 
     def build_plain(params_from_context: Any) -> Json:
         params: Json = build(params_from_context)
-        moved = {k: params.pop(k) for k in ("messages", "tools") if type(params.get(k)) is list}
+        lists = [key for key in ("messages", "tools") if type(params.get(key)) is list]
+        # As tuples, they are also spared the SDK's search of the body for large media.
+        moved = {key: tuple(params.pop(key)) for key in lists}
         return {"messages": []} | params | {"extra_body": moved | (params.get("extra_body") or {})}
 
     service.build_chat_completion_params = build_plain

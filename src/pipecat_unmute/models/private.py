@@ -14,6 +14,8 @@ Service = LLMService[Any]
 CAN_FORCE = ("ModelCallLLMService", "BaseOpenAILLMService", "GoogleLLMService")
 CAN_COPY = (*CAN_FORCE, "AnthropicLLMService", "_BaseOpenAIResponsesLLMService")
 
+_CONTAINERS = frozenset({dict, list, set})
+
 # The app's own instruction, for each service that has a step's prompt in its place.
 _set_aside: dict[Service, str | None] = {}
 
@@ -54,9 +56,10 @@ async def push_text(llm: Service, text: str) -> None:
 
 def twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Service:
     """A copy that can make a request beside the live one, with some methods replaced."""
-    other: Any = copy.copy(llm)
-    own = {name: copy.copy(v) for name, v in vars(llm).items() if type(v) in (dict, list, set)}
-    vars(other).update(own | replaced, _push_llm_text=replaced.get("push_text"), _event_handlers={})
+    other: Any = object.__new__(type(llm))
+    own = {name: v.copy() if type(v) in _CONTAINERS else v for name, v in vars(llm).items()}
+    other.__dict__ = own | replaced
+    other._push_llm_text, other._event_handlers = replaced.get("push_text"), {}
     other._settings, other._adapter = copy.copy(llm.settings), copy.copy(llm.get_llm_adapter())
     other._adapter._builtin_tools = {**other._adapter.builtin_tools}
     other._extensions = [*map(copy.copy, own.get("_extensions", ()))]  # Since Pipecat 1.19.

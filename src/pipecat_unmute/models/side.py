@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
@@ -95,7 +96,8 @@ class SideRequest:
         self.error: Exception | None = None
         self.times = [time.time()]
         self._llm = llm
-        self._parts: asyncio.Queue[Part | None] = asyncio.Queue()
+        self._parts: deque[Part | None] = deque()
+        self._has_parts = asyncio.Event()
         twin = (_plain_twin if decision else private.twin)(
             llm,
             system,
@@ -114,7 +116,10 @@ class SideRequest:
 
     async def next(self) -> Part | None:
         """The next text, frame or batch of calls. None is the end, and `error` tells how."""
-        return await self._parts.get()
+        while not self._parts:
+            self._has_parts.clear()
+            await self._has_parts.wait()
+        return self._parts.popleft()
 
     async def _run(self, twin: Service, context: LLMContext, at_end: bool) -> None:
         try:
@@ -124,13 +129,19 @@ class SideRequest:
             self.error = error
         finally:
             self.times.append(time.time())
-            self._parts.put_nowait(None)
+            self._parts.append(None)
+            self._has_parts.set()
 
     async def _put(self, part: Part) -> None:
         if part:
             if len(self.times) == 1:
                 self.times.append(time.time())
-            self._parts.put_nowait(part)
+            # Text that is still waiting goes on as one frame, which spares the whole pipeline.
+            if isinstance(part, str) and self._parts and isinstance(self._parts[-1], str):
+                self._parts[-1] += part
+            else:
+                self._parts.append(part)
+            self._has_parts.set()
 
     async def _frame(self, frame: Frame, *_: object) -> None:
         if not isinstance(frame, LLMFullResponseStartFrame | LLMFullResponseEndFrame):

@@ -6,7 +6,6 @@ from datetime import date
 from typing import Any
 
 from loguru import logger
-from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.frames.frames import EndWorkerFrame, Frame, LLMContextFrame
 from pipecat.processors.aggregators.llm_context import LLMContext
 
@@ -151,13 +150,15 @@ class Driver:
         return said
 
     async def _ask(self, tap: Tap, ask: Ask) -> None:
-        context, early = self._tools.context_for(tap.llm, ask), self._early.take(tap.llm, ask)
-        offered = context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else ()
-        names = {tool.name for tool in offered} | self._tasks.scene.plan.tool_names
+        scene, early = self._tasks.scene, self._early.take(tap.llm, ask)
+        names = scene.plan.tool_names.union(
+            scene.app_tool_names, (t.name for t in ask.request.tools)
+        )
         # Speech changes what the next request holds, so the guess is then known to be wrong.
         reader = ReplyReader(ask.speech, names, self._call_ids, self._early.discard)
         self._send_early(tap)
         if not (early and await tap.replay(reader, early)):
+            context = self._tools.context_for(tap.llm, ask)
             await tap.ask(reader, ask.request.system, context, self._cause)
         self._tasks.replied(ask, reader.reply())
 

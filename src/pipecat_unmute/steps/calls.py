@@ -113,7 +113,12 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
         return False
     try:
         values = step.read(call.arguments, scene.state.reader)
-        scene.route.check(step, values)
+        is_early = not visit.spoke and not _comes_from(visit.results, call.arguments)
+        is_untold = visit.told < visit.returned and not turn.finish_only
+        if is_early or is_untold:
+            scene.route.check(step, values)
+        else:
+            scene.route.save(step, values, source, confirmed=visit.spoke)
     except InvalidValue as error:
         visit.incomplete = error.given if isinstance(error, MissingValue) else visit.incomplete
         # A check's finish with blanks means "not yet", and the reply has already asked.
@@ -121,19 +126,18 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
             refuse(scene, call, str(error))
             turn.due &= visit.spoke or not turn.reply_spoke
         return False
-    if not visit.spoke and not _comes_from(visit.results, call.arguments):
+    if is_early:
         refuse(scene, call, wording.ASK_FIRST)
         turn.due = not turn.reply_spoke
         if scene.caller.has_spoken and not step.tools:
             scene.route.hold(step, values)
-    elif visit.told < visit.returned and not turn.finish_only:
+    elif is_untold:
         refuse(scene, call, wording.TELL_FIRST)
         telling = any(speech.results_told == visit.returned for speech in scene.on_its_way(visit))
         turn.due, turn.held_finish = not telling, call
         scene.route.hold(step, values)
     else:
         scene.spoken_finishes = scene.spoken_finishes + 1 if turn.reply_spoke else 0
-        scene.route.save(step, values, source, confirmed=visit.spoke)
         scene.end_step("finished")
     return True
 
