@@ -25,7 +25,8 @@ RULES = ROOT / "src" / "pipecat_unmute" / "steps"
 # The tests of the rules, with the quickest to fail first.
 TESTS = """ending_a_step held_saves closing_tools finish_check going_back held_finish empty_replies
 openings_and_history look_ahead app_tools reported_faults rules_alone setup_errors turn_strategies
-testing_kit hooks_and_traces templates leaked_calls snapshots values generated_calls"""
+playback testing_kit hooks_and_traces lapsed_values templates leaked_calls snapshots values
+generated_calls"""
 
 
 class Mutant(NamedTuple):

@@ -387,3 +387,12 @@ async def test_the_next_step_knows_the_result_even_if_say_is_cut_short():
     async with closing(Diary(), reserve(), "Name?", say="Booked.", after=[NAME]) as call:
         await call.say("Friday.")
         assert "R7" in results(call.model.requests[-1])[0]
+
+
+async def test_going_back_to_a_step_that_the_tool_did_not_use_is_allowed():
+    diary, back = Diary(), ToolCall("go_back_to_step", {"steps": ["take_name"]})
+    replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
+    async with in_step(*replies, steps=[NAME, diary.closing_step(), DAY]) as call:
+        for line in ("Dana.", "Wrong name.", "Kim."):
+            await call.say(line)
+        assert (call.step, call.state.values.name, diary.runs) == ("choose_day", "Kim", RAN_ONCE)

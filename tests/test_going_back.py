@@ -2,9 +2,24 @@ import json
 
 import pytest
 from pydantic import BaseModel
-from salon import DAY, FRIDAY, NAME, SERVICE, TUESDAY, Booking, events, finish, in_step, results
+from salon import (
+    DAY,
+    FRIDAY,
+    MEANINGS,
+    NAME,
+    SERVICE,
+    TUESDAY,
+    Booking,
+    agent,
+    events,
+    finish,
+    in_step,
+    results,
+    text_call,
+)
 
 from pipecat_unmute import Assign, CallState, Dropped, Held, StepEnded, TaskSpec, ToolCall
+from pipecat_unmute.testing import ObedientModel
 
 HAIRCUT, COLOUR = finish(service="haircut"), finish(service="colour")
 TO_NAME = [HAIRCUT, "Day?", finish(day="2027-01-05"), "Name?"]
@@ -152,12 +167,14 @@ async def test_a_step_skipped_for_a_known_value_can_be_gone_back_to():
 
 async def test_a_condition_that_raises_is_logged_and_its_step_runs(logs):
     name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda s: 1 / 0)
-    async with in_step(steps=[name]) as call:
+    async with text_call(ObedientModel(MEANINGS), agent(name)) as call:
+        await call.say("I want to book.")
         assert call.step == "take_name"
-        assert "skip_if of 'take_name' raised ZeroDivisionError" in "".join(logs)
+        assert "".join(logs).count("skip_if of 'take_name' raised ZeroDivisionError") == 1
 
 
-async def test_a_rerun_replaces_only_what_its_own_step_appended():
+@pytest.mark.parametrize("app_sets", [None, ["water", "tea"]])
+async def test_a_rerun_replaces_only_what_its_own_step_appended(app_sets):
     class Order(BaseModel):
         items: list[str] = ["water"]
         name: str | None = None
@@ -168,8 +185,11 @@ async def test_a_rerun_replaces_only_what_its_own_step_appended():
     async with in_step(
         *replies, finish(items="pie"), "?", steps=[food, drink, NAME], state=state
     ) as c:
-        for line in ("Soup.", "Tea.", "Not soup.", "Pie."):
+        for line in ("Soup.", "Tea.", "Not soup."):
             await c.say(line)
+        if app_sets:
+            state.update(items=app_sets)
+        await c.say("Pie.")
         assert state.values.items == ["water", "tea", "pie"]
 
 

@@ -72,3 +72,15 @@ def test_a_value_that_is_not_json_is_refused(name):
     host.model(finish(name=name))
     assert "refused" in host.tasks.next().request.messages[-1]["content"]
     assert host.state.values.name is None
+
+
+def test_a_voice_within_an_open_turn_does_not_date_the_next_turn():
+    host = Host(DAY, NAME)
+    host.tasks.caller_started()
+    host.tasks.voice_detected()
+    host.caller("Tuesday.")
+    host.model(finish(day="2027-01-05"))
+    host.tasks.played(host.model("Your name?").speech)
+    host.caller("Dana.")
+    host.model(finish(name="Dana"))
+    assert host.state.is_confirmed("name")

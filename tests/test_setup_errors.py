@@ -15,7 +15,7 @@ from pipecat.processors.filters.identity_filter import IdentityFilter
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 from pydantic import BaseModel
-from salon import DAY, NAME, Booking, agent
+from salon import DAY, NAME, Booking, agent, text_call
 from tools import Diary
 
 from pipecat_unmute import (
@@ -173,6 +173,13 @@ async def test_a_misplaced_processor_ends_the_call_and_says_what_to_change(order
 async def test_other_processors_and_nested_pipelines_may_sit_in_between():
     model, errors = await run("user other flows other llm assistant")
     assert ("receptionist" in model.requests[0].system, errors) == (True, [])
+
+
+@pytest.mark.parametrize("tool", [finish, book])
+async def test_an_app_tool_with_the_name_of_one_of_ours_is_refused(tool):
+    async with text_call(ScriptedModel(), context=LLMContext(tools=[tool])) as call:
+        await call.until(lambda: call.is_over)
+        assert f"Rename the context's tool {tool.__name__!r}" in call.errors[0]
 
 
 def test_the_rules_import_no_pipecat():

@@ -21,16 +21,13 @@ from pipecat_unmute.pipeline.tap import Tap, WakeFrame
 from pipecat_unmute.pipeline.tools import Tools
 from pipecat_unmute.pipeline.tracing import Tracing
 from pipecat_unmute.pipeline.wiring import Wiring
+from pipecat_unmute.pipeline.words import CallerWords
 from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Summarize, Verdict
 from pipecat_unmute.steps.tasks import CallTasks
 
 
 class Driver:
-    """Hosts one call's `CallTasks` in a pipeline.
-
-    Attributes:
-        said: The caller's messages that frames have announced since the last turn began.
-    """
+    """Hosts one call's `CallTasks` in a pipeline."""
 
     def __init__(
         self,
@@ -50,12 +47,12 @@ class Driver:
         self._judges = Judges(tasks.scene.plan.spec.summarizer)
         self._tools = Tools(tasks, self._context, self.spawn, self.wake)
         self._early = Early(self._tools, self._context, self._track)
-        self.said = self._said_unanswered = 0
+        self._words = CallerWords(wiring.user, tasks.scene.transcript)
         self._call_ids: set[str] = set()
-        self._closed = self._has_begun = False
+        self._closed = False
         self.pushing: Callable[[Frame], None] = self._tools.pushing
         self.settings_changed = self._early.discard
-        self.playback = Playback(tasks, self._played)
+        self.playback = Playback(tasks, self._wake_if_due)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         for llm in wiring.llms:
             Tap(llm, self)
@@ -67,7 +64,7 @@ class Driver:
             self._cause = frame
             self._tools.refresh()
             messages = frame.context.messages
-            tasks.turn(messages, said=self._take_said(messages), today=self._today())
+            tasks.turn(messages, said=self._words.take(messages), today=self._today())
         self._drop_stale_question()
         while action := tasks.next():
             match action:
@@ -100,25 +97,24 @@ class Driver:
 
     def caller_stopped(self) -> None:
         """The caller's speech brought no words, so what it held up goes on."""
-        if self._tasks.scene.caller.speaking and self.said == self._said_unanswered:
-            self._tasks.caller_stopped(self._context.messages, said=self.said)
-            self.said = self._said_unanswered = 0
+        if self._tasks.scene.caller.speaking and not self._words.turn_is_coming:
+            messages = self._context.messages
+            self._tasks.caller_stopped(messages, said=self._words.take(messages))
             self.wake()
 
     def interrupted(self) -> None:
         """Abandon the turn."""
         self._tasks.interrupted()
-        # Their context frame may have been in the queue that the interruption empties.
-        self._said_unanswered = self.said
+        self._words.interrupted()
         self._early.discard()
         self.playback.forget()
         if not self._tasks.scene.caller.speaking:
-            self._played()
+            self._wake_if_due()
 
     def end(self) -> Collection[asyncio.Future[None]]:
         """Stop everything live, and count the words of a turn that never closed."""
         messages = [*self._context.messages]
-        said = self._take_said(messages)
+        said = self._words.take(messages)
         if pending := self._wiring.user.aggregation_string().strip():
             messages.append({"role": "user", "content": pending})
         self._tasks.end(messages, said=said + bool(pending))
@@ -141,13 +137,6 @@ class Driver:
         if self._background:
             await asyncio.wait(self._background, timeout=1)
         self._tools.refresh()
-
-    def _take_said(self, messages: list[Any]) -> int:
-        """A text app may append to the context directly, as may any app to start the call."""
-        appended = self._tasks.scene.transcript.count_appended(messages) if self._has_begun else 0
-        said, self._has_begun = self.said or appended, True
-        self.said = self._said_unanswered = 0
-        return said
 
     async def _ask(self, tap: Tap, ask: Ask) -> None:
         scene, early = self._tasks.scene, self._early.take(tap.llm, ask)
@@ -191,7 +180,7 @@ class Driver:
             self._question[1].cancel()
             self._question = None
 
-    def _played(self) -> None:
+    def _wake_if_due(self) -> None:
         if self._tasks.scene.lasting or self._tasks.scene.turn.held_finish:
             self.wake()
 

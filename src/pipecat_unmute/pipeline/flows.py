@@ -13,7 +13,6 @@ from pipecat.frames.frames import (
     InterruptionFrame,
     LLMContextFrame,
     LLMContextUserTurnFrame,
-    LLMMessagesAppendFrame,
     StartFrame,
     UserStartedSpeakingFrame,
     UserStoppedSpeakingFrame,
@@ -90,13 +89,12 @@ class UnmuteFlows(FrameProcessor):
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
         await super().setup(setup)
-        self._wiring = wiring.find(self)
+        self._wiring = wiring.find(self, self.tasks.scene.plan.steps)
         tracing = Tracing(self.pipeline_worker, values=self._trace_values)
         self._driver = self._state.settling.host = Driver(
             self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
         )
-        self._wiring.user.add_event_handler("on_before_process_frame", self._see_first)
-        self._wiring.user.add_event_handler("on_before_push_frame", self._see_words)
+        self._wiring.user.add_event_handler("on_before_process_frame", self._see_cancel)
         self._state.listeners += [tracing.event, self._tell_client]
         await warm_up(self.tasks.scene.plan, self._state.reader)
 
@@ -156,22 +154,12 @@ class UnmuteFlows(FrameProcessor):
         elif isinstance(frame, StartFrame):
             tasks.start(user.context.messages)
 
-    def _see_first(self, _: object, frame: Frame) -> None:
-        """A frame is about to enter the user aggregator."""
-        if isinstance(frame, LLMMessagesAppendFrame) and self._driver:
-            # This is how typed text arrives.
-            roles = [m["role"] for m in frame.messages if isinstance(m, dict)]
-            self._driver.said += roles.count("user")
-        elif isinstance(frame, CancelFrame):
-            # The aggregator would make the last words a turn that a reply could act on. Holding
-            # the frame would leave the LLM and the TTS running, so `cleanup` does the waiting.
+    def _see_cancel(self, _: object, frame: Frame) -> None:
+        # Seen before the aggregator makes the last words a turn that a reply could act on.
+        # Holding the frame would leave the LLM and the TTS running, so `cleanup` does the waiting.
+        if isinstance(frame, CancelFrame):
             self._ended = True
             self._state.settling.start()
-
-    def _see_words(self, _: object, frame: Frame) -> None:
-        """Count each turn's words as they leave the aggregator, which sends them both ways."""
-        if isinstance(frame, LLMContextUserTurnFrame) and not frame.speculation and self._driver:
-            self._driver.said += frame.id < (frame.broadcast_sibling_id or frame.id + 1)
 
     def _tell_client(self, event: Event) -> None:
         if self._rtvi and self._driver:

@@ -99,10 +99,10 @@ class Tools:
 
     def refresh(self) -> None:
         """Put right the app's record of closing tools that Pipecat took for cancelled."""
-        app = self._context.tools
+        app, plan = self._context.tools, self._tasks.scene.plan
         self._tasks.scene.app_tool_names = {
             schema.name for schema in (app.standard_tools if isinstance(app, ToolsSchema) else ())
-        } - (RESERVED_NAMES | self._tasks.scene.plan.closing_names)
+        } - {*RESERVED_NAMES, *plan.steps, *plan.closing_names}
         for message in self._context.messages if self._late_results else ():
             if isinstance(message, dict) and message["role"] == "tool":
                 late = self._late_results.get(message["tool_call_id"])

@@ -1,9 +1,10 @@
 """Finds the aggregators and the LLM around `UnmuteFlows`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_response_universal import (
     LLMAssistantAggregator,
@@ -13,6 +14,7 @@ from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.llm_service import LLMService
 
 from pipecat_unmute.models.private import Service
+from pipecat_unmute.spec import RESERVED_NAMES
 
 _ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."
 
@@ -40,7 +42,7 @@ class Wiring:
         return self.service.active_llm if isinstance(self.service, LLMSwitcher) else self.service
 
 
-def find(flows: FrameProcessor) -> Wiring:
+def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     """Look along the whole pipeline, as other processors may sit in between."""
     order = [*_flattened(flows.pipeline_worker.pipeline)]
     place = order.index(flows)
@@ -56,6 +58,12 @@ def find(flows: FrameProcessor) -> Wiring:
     assistant = next((p for p in assistants if p.context is user.context), None)
     if assistant is None:
         raise WiringError(f"UnmuteFlows needs the assistant aggregator of the same pair. {_ORDER}")
+    tools = user.context.tools
+    names = (
+        {tool.name for tool in tools.standard_tools} if isinstance(tools, ToolsSchema) else set()
+    )
+    if clash := names & {*task_names, *RESERVED_NAMES}:
+        raise WiringError(f"Rename the context's tool {min(clash)!r}: UnmuteFlows has such a tool.")
     wiring = Wiring(user, service, assistant)
     for llm in wiring.llms:
         if llm.service_metadata_frame().is_realtime_service:

@@ -118,7 +118,7 @@ class CallTasks:
 
     def caller_stopped(self, messages: Sequence[Any], *, said: int = 0) -> None:
         """The caller's speech ended with no words. `said` counts earlier ones that had no turn."""
-        if (old := self.scene.turn).interrupted:
+        if (old := self.scene.turn).interrupted or said:
             self.turn(messages, said=said)
             self.scene.turn.due = bool(said) or old.cut_short or old.due
         self.scene.caller.speaking = False
