@@ -28,6 +28,7 @@ class Voice(TTSService):
             push_start_frame=True,
             push_stop_frames=True,
             push_text_frames=not word_timestamps,
+            stop_frame_timeout_s=0.5,
             sample_rate=RATE,
             settings=TTSSettings(model=None, voice=None, language=None),
         )
