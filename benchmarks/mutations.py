@@ -1,6 +1,6 @@
 """Breaks the rules on purpose, one condition at a time, and checks that the tests notice.
 
-Run `python -m benchmarks.mutations`. It needs `fork`, and changes no file.
+Run `python -m benchmarks.mutations`. It needs `fork`, and changes no source file.
 """
 
 import argparse
@@ -67,7 +67,7 @@ def run_tests(mutant: Mutant | None) -> None:
     silent = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silent, 1)
     os.dup2(silent, 2)
-    signal.alarm(120)  # A mutant can loop for ever.
+    signal.alarm(60)  # A mutant can loop for ever.
     os.environ["TEST_PATIENCE_SECONDS"] = "2"
     files = [str(ROOT / "tests" / f"test_{name}.py") for name in TESTS.split()]
     os._exit(pytest.main(["-x", "-q", "--tb=no", "-p", "no:cacheprovider", *files]))
@@ -87,17 +87,19 @@ def main() -> None:
     paths = [RULES / name for name in options.files] or sorted(RULES.glob("*.py"))
     every = [mutant for path in paths for mutant in mutants(path)]
     chosen = random.Random(0).sample(every, min(options.count or len(every), len(every)))
+    sys.dont_write_bytecode = False
     # Loaded once here, so that each fork starts warm.
     for name in ("pipeline.worker", "processors.aggregators.llm_response_universal"):
         importlib.import_module(f"pipecat.{name}")
     if not tests_pass(None):
         sys.exit("The tests fail with nothing broken.")
     with multiprocessing.get_context("fork").Pool() as pool:
-        passed = [*tqdm(pool.imap(tests_pass, chosen), total=len(chosen), disable=None)]
-    survivors = sorted(mutant for mutant, lives in zip(chosen, passed, strict=True) if lives)
-    for mutant in survivors:
-        print(f"{mutant.path.name}:{mutant.line}: {mutant.change}")
-    print(f"The tests caught {len(chosen) - len(survivors)} of {len(chosen)} ({len(every)} exist).")
+        caught = 0
+        for mutant, lives in zip(tqdm(chosen), pool.imap(tests_pass, chosen), strict=True):
+            caught += not lives
+            if lives:
+                tqdm.write(f"Not noticed: {mutant.path.name}:{mutant.line}: {mutant.change}")
+    print(f"The tests caught {caught} of {len(chosen)}. There are {len(every)} in all.")
 
 
 if __name__ == "__main__":
