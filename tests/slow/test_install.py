@@ -27,5 +27,5 @@ def test_the_readmes_program_runs(python, source, wheel, tmp_path):
     (program,), (output,) = (blocks(ROOT / "README.md", kind) for kind in ("python", "text"))
     (tmp_path / "program.py").write_text(program)
     package = wheel if source == "wheel" else f"pipecat-unmute @ git+{ROOT.as_uri()}"
-    options = ["--no-project", "--isolated", "--python", python, "--with", package]
-    assert uv("run", *options, "program.py", cwd=tmp_path) == output
+    options = ["--no-project", "--isolated", "--no-python-downloads", "--python", python]
+    assert uv("run", *options, "--with", package, "program.py", cwd=tmp_path) == output
