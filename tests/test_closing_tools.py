@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 from pipecat.adapters.llm.schemas.direct_function import tool_options
@@ -396,3 +397,19 @@ async def test_going_back_to_a_step_that_the_tool_did_not_use_is_allowed():
         for line in ("Dana.", "Wrong name.", "Kim."):
             await call.say(line)
         assert (call.step, call.state.values.name, diary.runs) == ("choose_day", "Kim", RAN_ONCE)
+
+
+async def test_a_tool_that_answered_is_not_in_doubt():
+    async with closing(Diary({"status": "full"}), reserve(), "It is full.") as call:
+        await call.say("Friday.")
+        assert "may already have run" not in call.model.requests[-1].system
+
+
+async def test_what_a_closing_tool_saved_stays_when_its_condition_changes():
+    diary, back = Diary(), ToolCall("go_back_to_step", {"steps": ["take_name"]})
+    close = replace(diary.closing_step(), skip_if=lambda state: state.values.name == "Kim")
+    replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
+    async with in_step(*replies, steps=[NAME, close, DAY]) as call:
+        for line in ("Dana.", "Wrong name.", "Kim."):
+            await call.say(line)
+        assert call.state.values.reference == "R7"

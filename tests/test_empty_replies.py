@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from salon import DAY, FRIDAY, NAME, agent, events, finish, in_step, text_call, tool_names
 from tools import FIND, Diary
 
@@ -71,3 +72,11 @@ async def test_a_provider_error_gets_an_apology_and_the_call_goes_on():
         assert await call.say("Hello?") == ["Your name?"]
         assert call.state.values.day == FRIDAY
         assert call.errors == ["The model failed with RuntimeError."]
+
+
+@pytest.mark.parametrize("before", [[], [FIND]], ids=["no tool", "a failed tool"])
+async def test_any_other_retry_keeps_the_steps_tools(before):
+    steps = [Diary({"error": "down"}).lookup_step()]
+    async with in_step(*before, "", "Which day?", steps=steps) as call:
+        await call.say("Any day.")
+        assert {"leave_task", "find_day"} <= {*tool_names(call.model.requests[-1])}

@@ -18,7 +18,17 @@ from salon import (
     text_call,
 )
 
-from pipecat_unmute import Assign, CallState, Dropped, Held, StepEnded, TaskSpec, ToolCall
+from pipecat_unmute import (
+    AgentSpec,
+    Assign,
+    CallState,
+    Dropped,
+    Held,
+    StepEnded,
+    TaskGroupSpec,
+    TaskSpec,
+    ToolCall,
+)
 from pipecat_unmute.testing import ObedientModel
 
 HAIRCUT, COLOUR = finish(service="haircut"), finish(service="colour")
@@ -214,3 +224,28 @@ async def test_a_hang_up_just_after_going_back_keeps_the_new_answer(decided, sou
         assert 'earlier answer: {"service": "haircut"}' in call.model.check_requests[0].system
         assert (end.values.service, end.confirmed) == (decided, set())
         assert call.state.origin("service").source == source
+
+
+async def test_a_skipped_step_is_reported_once():
+    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda _: True)
+    async with in_step(*TO_NAME, steps=[name, SERVICE, DAY]) as call:
+        await to_name_step(call)
+        assert [ended.outcome for ended in events(call, StepEnded)].count("skipped") == 1
+
+
+async def test_a_value_known_at_the_start_can_be_held():
+    state, replies = CallState(Booking, {"day": TUESDAY}), [HAIRCUT, ["Tuesday?", TO_NAME[2]]]
+    async with in_step(*replies, steps=[SERVICE, DAY], state=state) as call:
+        await call.say("A haircut.")
+        assert events(call, Held) == [Held("choose_day", {"day": "2027-01-05"})]
+
+
+async def test_another_tasks_first_run_leaves_a_confirmed_value_alone():
+    first = TaskSpec("choose_day", "Ask.", assign=["day"])
+    other = TaskGroupSpec("move", when="They want to move it.", steps=[NAME, first])
+    spec = AgentSpec(tasks=[*agent(DAY).tasks, other])
+    replies = [TO_NAME[2], "Done.", ToolCall("move"), "Name?", finish(name="Dana"), "Day?"]
+    async with in_step(*replies, spec=spec) as call:
+        for line in ("Tuesday.", "Move it.", "Dana."):
+            await call.say(line)
+        assert call.state.is_confirmed("day")

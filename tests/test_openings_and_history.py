@@ -114,3 +114,8 @@ async def test_an_earlier_calls_words_stay_when_the_call_is_left_out():
         assert model.requests[0].messages[0] == {"role": "user", "content": NO_NEW_WORDS}
         assert model.requests[1].messages[0] == {"role": "assistant", "content": "Hello."}
         assert not results(model.requests[1])
+
+
+async def test_a_prompt_says_when_a_value_is_not_known():
+    async with in_step(steps=[TaskSpec("greet", "Greet {{name}}.")]) as call:
+        assert "Greet (not known)." in call.model.requests[-1].system

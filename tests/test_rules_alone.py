@@ -1,12 +1,13 @@
 """Orders of events that a host can produce, and that a pipeline does too seldom to test."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from salon import DAY, NAME, TODAY, Booking, agent, finish
 from tools import FIND, Diary, reserve
 
-from pipecat_unmute import CallState, CallTasks, ToolCall
+from pipecat_unmute import CallState, CallTasks, TaskSpec, ToolCall
 from pipecat_unmute.steps.actions import Ask, Reply, Run
 
 
@@ -84,3 +85,99 @@ def test_a_voice_within_an_open_turn_does_not_date_the_next_turn():
     host.caller("Dana.")
     host.model(finish(name="Dana"))
     assert host.state.is_confirmed("name")
+
+
+def test_a_read_back_that_plays_out_after_the_caller_cut_in_is_not_heard():
+    host = Host(Diary().closing_step(confirm="Book it?"))
+    host.caller("Friday.")
+    host.model(reserve())
+    line = host.tasks.next()
+    host.caller("Yes.")
+    host.tasks.played(line.speech)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_result_from_an_earlier_stay_in_a_step_does_not_count_in_this_one():
+    host = Host(Diary().lookup_step())
+    host.caller("Any day.")
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    host.model(finish(day="2027-01-05"))
+    assert host.state.is_confirmed("day")
+
+
+def test_a_providers_own_message_is_kept_and_reasoning_with_no_call_is_not():
+    own = SimpleNamespace(llm="other", message={"role": "user", "parts": []})
+    thought = SimpleNamespace(llm="other", message={"type": "thought"})
+    host = Host(DAY)
+    host.messages += [own, thought]
+    host.caller("Hmm.")
+    messages = host.tasks.next().request.messages
+    assert (own in messages, thought in messages) == (True, False)
+
+
+def test_words_over_an_announcement_do_not_answer_the_opening_that_follows_it():
+    name = TaskSpec("take_name", "Ask.", assign=["name"], announce="Thank you.")
+    host = Host(DAY, name)
+    host.caller("Tuesday.")
+    host.model(finish(day="2027-01-05"))
+    host.tasks.played(host.tasks.next().speech)
+    host.tasks.interrupted()
+    host.caller("You are welcome.")
+    host.model(finish(name="Welcome"))
+    assert host.state.values.name is None
+
+
+def test_a_line_that_tells_a_result_does_not_open_the_next_step():
+    host = Host(Diary().closing_step(say="Booked."), NAME)
+    host.caller("Friday.")
+    host.model(reserve())
+    call = host.tasks.next().closing
+    host.tasks.closing_tool_starts(call)
+    host.tasks.tool_returned(call, {"status": "booked", "reference": "R7"})
+    host.tasks.played(host.tasks.next().speech)
+    host.caller("Great.")
+    host.model(finish(name="Great"))
+    assert host.state.values.name is None
+
+
+def test_words_that_had_no_turn_are_answered_when_the_caller_falls_silent():
+    host = Host(DAY)
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped([*host.messages, {"role": "user", "content": "Tuesday."}], said=1)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_nothing_is_guessed_while_a_result_is_untold_or_once_the_call_has_ended():
+    host = Host(Diary().lookup_step(), NAME)
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    assert (isinstance(host.tasks.next(), Ask), host.tasks.ahead()) == (True, None)
+    host = Host(DAY, NAME)
+    host.caller("Tuesday.")
+    assert host.tasks.next() and host.tasks.ahead()
+    host.tasks.end()
+    assert host.tasks.ahead() is None
+
+
+def test_the_main_agent_is_told_of_a_finished_task_only_until_it_has_spoken():
+    host = Host(NAME)
+    host.caller("Dana.")
+    host.model(finish(name="Dana"))
+    assert "just finished" in host.model("Done.", ToolCall("finish")).request.system
+    assert "just finished" not in host.tasks.next().request.system
+
+
+def test_a_live_check_is_told_when_to_finish():
+    host = Host(DAY)
+    host.caller("Tuesday.")
+    host.model("Noted.")
+    assert "call finish with their latest answers" in host.tasks.next().request.system
+
+
+def test_a_step_that_hears_nothing_still_hears_nothing_when_asked_again():
+    host = Host(TaskSpec("take_name", "Ask.", assign=["name"], history="none"))
+    host.tasks.turn(host.messages, said=0)
+    assert "Book." not in str(host.tasks.next().request.messages)

@@ -214,7 +214,8 @@ class CallTasks:
 
     def decided(self, check: Check, verdict: Verdict) -> None:
         """A check came back. The answer to one that is no longer wanted is ignored."""
-        if check is self.scene.check and self.step:
+        if check is self.scene.check:
+            assert self.step
             self.scene.verdict = verdict
             name: Any = verdict if isinstance(verdict, str) else verdict.name
             self.scene.state.emit(Checked(self.step, name))
