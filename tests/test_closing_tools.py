@@ -413,3 +413,17 @@ async def test_what_a_closing_tool_saved_stays_when_its_condition_changes():
         for line in ("Dana.", "Wrong name.", "Kim."):
             await call.say(line)
         assert call.state.values.reference == "R7"
+
+
+async def test_words_during_the_last_tool_are_answered_before_the_call_ends():
+    diary = Diary()
+    diary.gate.clear()
+    spec = agent(diary.closing_step(say="Booked."), then="end")
+    async with in_step(reserve(), "Yes. Goodbye.", spec=spec) as call:
+        await call.say("Friday.", wait=False)
+        await call.until(lambda: diary.runs)
+        await call.say("Did it work?", wait=False)
+        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        diary.gate.set()
+        assert await call.wait() == ["Booked.", "Yes. Goodbye."]
+        assert call.is_over

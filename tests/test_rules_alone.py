@@ -181,3 +181,13 @@ def test_a_step_that_hears_nothing_still_hears_nothing_when_asked_again():
     host = Host(TaskSpec("take_name", "Ask.", assign=["name"], history="none"))
     host.tasks.turn(host.messages, said=0)
     assert "Book." not in str(host.tasks.next().request.messages)
+
+
+def test_a_step_whose_opening_is_on_its_way_is_not_told_to_open():
+    host = Host(DAY, NAME)
+    host.caller("Tuesday.")
+    host.model(finish(day="2027-01-05"))
+    assert "just begun" in host.model("Your name?", FIND, ToolCall("book")).request.system
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {})
+    assert "just begun" not in host.tasks.next().request.system
