@@ -13,7 +13,7 @@ from pipecat_unmute.models.protocol import ModelCall, ModelRequest, ToolCall
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.leaks import LeakFilter
-from pipecat_unmute.values.language import fold
+from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.schema import strict
 from pipecat_unmute.values.spoken import is_absent
 
@@ -92,9 +92,8 @@ class Judge:
             "properties": properties | {"values": values},
             "required": ["decision", "values"],
         }
-        source = _squashed(f"{request.system} {[m['content'] for m in request.messages]}")
         note = wording.DECIDE_AS_JSON.format(schema=json.dumps(schema, ensure_ascii=False))
-        request = replace(
+        as_json = replace(
             request,
             system=f"{request.system}\n\n{note}",
             tools=(),
@@ -102,7 +101,7 @@ class Judge:
             response_schema=schema if self._with_schema else None,
         )
         # Without an enforced schema the object may come in a code fence.
-        found = re.search(r"\{.*\}", await text_of(self.model, request), re.DOTALL)
+        found = re.search(r"\{.*\}", await text_of(self.model, as_json), re.DOTALL)
         answer = json.loads(found[0]) if found else {}
         if answer.get("decision") not in names:
             return "failed"
@@ -111,7 +110,7 @@ class Judge:
         texts = (
             v for k, v in given.items() if isinstance(v, str) and "enum" not in arguments.get(k, ())
         )
-        if self._ignored_the_call and any(_is_invented(text, source) for text in texts):
+        if self._ignored_the_call and any(_is_invented(text, request) for text in texts):
             return ToolCall("not_yet")
         return ToolCall(answer["decision"], given)
 
@@ -127,12 +126,9 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__} ({status})" if status else type(error).__name__
 
 
-def _squashed(text: str) -> str:
-    return re.sub(r"[\W_]", "", fold(text))
-
-
-def _is_invented(text: str, source: str) -> bool:
+def _is_invented(text: str, request: ModelRequest) -> bool:
     """Whether a text has words, and none of them is anywhere in the request."""
+    source = squash(f"{request.system} {[m['content'] for m in request.messages]}")
     words = re.findall(r"\b[^\W\d_][^\W_]{2,}", fold(text))
     return bool(words) and not is_absent(text) and not any(word in source for word in words)
 

@@ -4,7 +4,6 @@ from contextlib import aclosing
 from dataclasses import fields, replace
 from typing import Any
 
-from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.frames.frames import (
     Frame,
     FunctionCallFromLLM,
@@ -20,6 +19,7 @@ from pipecat.services.settings import LLMSettings
 from pipecat_unmute.models import private
 from pipecat_unmute.models.judge import describe, text_of
 from pipecat_unmute.models.protocol import Json, ModelCall, ModelRequest, Tool
+from pipecat_unmute.models.side import tools_of
 
 
 class ModelCallLLMService(LLMService[Any]):
@@ -90,7 +90,7 @@ class ModelCallLLMService(LLMService[Any]):
         await self.run_function_calls(calls)
 
     def _request(self, context: LLMContext) -> ModelRequest:
-        schemas = context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else []
+        schemas = tools_of(context)
         tools = [Tool(s.name, s.description, s.to_default_dict()["parameters"]) for s in schemas]
         system = self._settings.system_instruction
         return ModelRequest(

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.frames.frames import (
     Frame,
     FunctionCallFromLLM,
@@ -64,6 +65,11 @@ def judge_for(source: ModelCall | Service) -> Judge | None:
     if type(source).run_inference is LLMService.run_inference or private.has_two_hosts(source):
         return None
     return Judge(ServiceCall(source), forced=can_force(source))
+
+
+def tools_of(context: LLMContext) -> list[FunctionSchema]:
+    """A context's tools, which are not a list when it has none."""
+    return context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else []
 
 
 def schema_of(tool: Tool) -> FunctionSchema:

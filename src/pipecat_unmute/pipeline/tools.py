@@ -26,7 +26,7 @@ from pipecat_unmute import limits
 from pipecat_unmute.models import private
 from pipecat_unmute.models.judge import describe
 from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.models.side import schema_of
+from pipecat_unmute.models.side import schema_of, tools_of
 from pipecat_unmute.models.signatures import signed
 from pipecat_unmute.pipeline.tap import Tap
 from pipecat_unmute.spec import RESERVED_NAMES, AppTool
@@ -99,10 +99,9 @@ class Tools:
 
     def refresh(self) -> None:
         """Put right the app's record of closing tools that Pipecat took for cancelled."""
-        app, plan = self._context.tools, self._tasks.scene.plan
-        self._tasks.scene.app_tool_names = {
-            schema.name for schema in (app.standard_tools if isinstance(app, ToolsSchema) else ())
-        } - {*RESERVED_NAMES, *plan.steps, *plan.closing_names}
+        scene = self._tasks.scene
+        ours = {*RESERVED_NAMES, *scene.plan.steps, *scene.plan.closing_names}
+        scene.app_tool_names = {tool.name for tool in tools_of(self._context)} - ours
         for message in self._context.messages if self._late_results else ():
             if isinstance(message, dict) and message["role"] == "tool":
                 late = self._late_results.get(message["tool_call_id"])

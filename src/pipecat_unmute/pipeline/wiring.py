@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_response_universal import (
     LLMAssistantAggregator,
@@ -14,6 +13,7 @@ from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.llm_service import LLMService
 
 from pipecat_unmute.models.private import Service
+from pipecat_unmute.models.side import tools_of
 from pipecat_unmute.spec import RESERVED_NAMES
 
 _ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."
@@ -58,10 +58,7 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     assistant = next((p for p in assistants if p.context is user.context), None)
     if assistant is None:
         raise WiringError(f"UnmuteFlows needs the assistant aggregator of the same pair. {_ORDER}")
-    tools = user.context.tools
-    names = (
-        {tool.name for tool in tools.standard_tools} if isinstance(tools, ToolsSchema) else set()
-    )
+    names = {tool.name for tool in tools_of(user.context)}
     if clash := names & {*task_names, *RESERVED_NAMES}:
         raise WiringError(f"Rename the context's tool {min(clash)!r}: UnmuteFlows has such a tool.")
     wiring = Wiring(user, service, assistant)

@@ -29,9 +29,11 @@ class CallerWords:
 
     def take(self, messages: list[Any]) -> int:
         """How many of these messages are the caller's, and new."""
+        count = self._count
         # A text app may append to the context itself. So may any app, to start the call.
-        appended = self._transcript.count_appended(messages) if self._has_begun else 0
-        count, self._has_begun = self._count or appended, True
+        if not count and self._has_begun:
+            count = self._transcript.count_appended(messages)
+        self._has_begun = True
         self._count = self._stranded = 0
         return count
 

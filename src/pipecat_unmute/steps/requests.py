@@ -138,7 +138,7 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
         yield wording.REDO.format(values=quoted(scene.route.answers(step)))
     if step.name in progress.in_doubt:
         yield wording.IN_DOUBT.format(tools=" or ".join(rules))
-    if not (visit.opened or scene.on_its_way(visit)):
+    if scene.has_yet_to_speak(visit):
         yield wording.BEGUN if step.tools else wording.OPEN
     if visit is scene.visit and (hold := scene.state.record.hold):
         yield wording.HELD.format(values=quoted(hold.values))
@@ -153,7 +153,7 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
         yield wording.GOODBYE.format(task=back.task)
         return
     # An early request is built before the record shows that the task finished.
-    is_news = not (visit.opened or scene.on_its_way(visit))
+    is_news = scene.has_yet_to_speak(visit)
     just = [back.task] if back and back.request is None and is_news else []
     if finished := [task for task in record.finished if task not in just]:
         yield wording.FINISHED.format(tasks=", ".join(finished))

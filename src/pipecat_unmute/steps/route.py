@@ -12,7 +12,7 @@ from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.record import Hold, Origin, SnapshotError, TaskRecord
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.plan import Plan, Step
-from pipecat_unmute.values.language import fold
+from pipecat_unmute.values.language import fold, squash
 
 if TYPE_CHECKING:
     from pipecat_unmute.state import CallState
@@ -103,9 +103,10 @@ class Route:
 
     def repeats_old_answer(self, step: Step, values: Json) -> bool:
         """Whether these are the very values that the caller went back to change."""
+        if step.name not in self.progress(step.task).redo:
+            return False
         old = self.answers(step)
-        same = all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items())
-        return same and step.name in self.progress(step.task).redo
+        return all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items())
 
     def hold(self, step: Step, values: Json) -> None:
         """Keep an early finish's values."""
@@ -132,11 +133,11 @@ class Route:
         earlier, progress = self.earlier(step), self.progress(step.task)
         closed = [other for other in earlier if other.name in progress.closed]
         # A model may name the value instead of its step.
-        known = {_loose(variable): other for other in earlier for variable in other.variables}
-        known |= {_loose(other.name): other for other in earlier}
+        known = {squash(variable): other for other in earlier for variable in other.variables}
+        known |= {squash(other.name): other for other in earlier}
         chosen = []
         for name in (str(name)[:64] for name in names):
-            if (target := known.get(_loose(name))) is None:
+            if (target := known.get(squash(name))) is None:
                 choices = ", ".join(other.name for other in earlier) or wording.NO_EARLIER_STEP
                 return wording.BAD_STEP.format(name=name, steps=choices)
             for other in closed:
@@ -197,7 +198,3 @@ class Route:
             if not quiet:
                 logger.error(f"skip_if of {step.name!r} raised {type(error).__name__}, so it runs.")
             return False
-
-
-def _loose(name: str) -> str:
-    return "".join(filter(str.isalnum, fold(name)))

@@ -109,10 +109,15 @@ class Scene:
         """What a visit has said in this turn, whether or not it has played yet."""
         return [speech for speech in self.turn.speeches if speech.visit is visit and speech.opens]
 
+    def has_yet_to_speak(self, visit: Visit) -> bool:
+        """Whether a visit's opening has neither played nor been sent."""
+        return not (visit.opened or self.on_its_way(visit))
+
     def hang_up(self) -> None:
         """End the call, once."""
-        self.lasting.extend([] if self.hanging_up else [HangUp()])
-        self.hanging_up = True
+        if not self.hanging_up:
+            self.hanging_up = True
+            self.lasting.append(HangUp())
 
     def forget_check(self) -> None:
         """Stop waiting for a decision."""

@@ -97,6 +97,11 @@ def fold(text: str) -> str:
     return "".join(c for c in letters if not unicodedata.combining(c)).casefold()
 
 
+def squash(text: str) -> str:
+    """Folded text with only its letters and digits."""
+    return "".join(filter(str.isalnum, fold(text)))
+
+
 class Language:
     """A language tag such as `en` or `es-MX`."""
 
