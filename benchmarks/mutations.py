@@ -21,7 +21,7 @@ import pytest
 from tqdm import tqdm
 
 ROOT = Path(__file__).parents[1]
-RULES = ROOT / "src" / "pipecat_unmute" / "steps"
+RULES = ROOT / "pipecat_unmute" / "steps"
 # The tests of the rules, with the quickest to fail first.
 TESTS = """ending_a_step held_saves closing_tools finish_check going_back held_finish empty_replies
 openings_and_history look_ahead app_tools reported_faults rules_alone setup_errors turn_strategies
