@@ -23,7 +23,8 @@ from tqdm import tqdm
 ROOT = Path(__file__).parents[1]
 RULES = ROOT / "pipecat_unmute" / "steps"
 # The tests of the rules, with the quickest to fail first.
-TESTS = """ending_a_step held_saves closing_tools finish_check going_back held_finish empty_replies
+TESTS = """evidence agreement tool_values corrections only_talking
+ending_a_step held_saves closing_tools finish_check going_back held_finish empty_replies
 openings_and_history look_ahead app_tools reported_faults rules_alone setup_errors turn_strategies
 playback testing_kit hooks_and_traces lapsed_values templates leaked_calls snapshots values
 generated_calls"""

@@ -89,9 +89,10 @@ async def host(lines: Sequence[str], model: ModelCall) -> CallState[Booking]:
             match action:
                 case Ask():
                     reply = await answer(model, action.request)
-                    if reply.text:
-                        speak(reply.text, action)
-                    tasks.replied(action, reply)
+                    if words := action.screen.speakable(reply.text):
+                        speak(words, action)
+                    withheld = words != reply.text.strip()
+                    tasks.replied(action, Reply(words, reply.calls, withheld=withheld))
                 case Say():
                     speak(action.text, action)
                 case Check():

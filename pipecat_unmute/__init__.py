@@ -23,6 +23,7 @@ from pipecat_unmute.record import Origin, SnapshotError
 from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, SpecError, TaskGroupSpec, TaskSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.steps.tasks import CallTasks
+from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.schema import Email, Phone
 from pipecat_unmute.values.spoken import InvalidValue
 
@@ -51,6 +52,7 @@ __all__ = [
     "ModelRequest",
     "Origin",
     "Phone",
+    "Phrases",
     "Refused",
     "Saved",
     "Settled",

@@ -23,6 +23,7 @@ DropReason = (
         "step_failed",
     ]
     | Literal["step_skipped", "tool_called_again", "tool_not_run", "tool_timed_out"]
+    | Literal["no_evidence"]
     | NoDecision
 )
 
@@ -87,10 +88,10 @@ class Refused(Event):
 
 @dataclass(frozen=True)
 class Checked(Event):
-    """A finish check, or the check that the caller agreed, came back."""
+    """A check came back. `step` is None for the main agent's, whose verdict can be "start"."""
 
-    step: str
-    verdict: Literal["finish", "agreed", "not_yet"] | NoDecision
+    step: str | None
+    verdict: Literal["finish", "agreed", "start", "not_yet"] | NoDecision
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,13 @@ EMPTY_REPLY_ATTEMPTS = 3
 """How many times an empty reply is asked again."""
 
 CHECK_MESSAGES = 24
-"""The spoken messages that a check reads. A bound keeps its cost flat in a long call."""
+"""The spoken messages that a check reads, and that are searched for evidence."""
+
+MAX_TURN_CHARS = 4000
+"""One turn of the caller's, as far as code reads it. A longer one is never a yes."""
+
+QUIET_SECONDS = 0.7
+"""How long after the caller's voice ended a closing tool may start."""
 
 LOOK_AHEAD_TURNS = 4
 """Caller turns in one step after which early requests stop, as most would be discarded."""

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from pipecat_unmute.limits import MAX_STEPS
 from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.phrases import Phrases
 
 if TYPE_CHECKING:
     from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 
 AppTool: TypeAlias = "Callable[..., Awaitable[Any]] | FunctionSchema"
 
-RESERVED_NAMES = frozenset({"finish", "not_yet", "agreed", "leave_task", "go_back_to_step"})
+RESERVED_NAMES = frozenset(
+    {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
+)
 
 
 class SpecError(ValueError):
@@ -40,6 +43,8 @@ class Assign:
         path: Where the value sits in the step's result. The default is `(variable,)`.
         optional: Whether the step can end without it.
         append: Add the value to a list field instead of replacing the field.
+        inferred: The model is meant to judge it, as with a category. It needs no evidence, and
+            is never confirmed.
     """
 
     variable: str
@@ -47,6 +52,7 @@ class Assign:
     _: KW_ONLY
     optional: bool = False
     append: bool = False
+    inferred: bool = False
 
     def __post_init__(self) -> None:
         path = self.path.split(".") if self.path and isinstance(self.path, str) else self.path
@@ -61,7 +67,8 @@ class FinishRule:
         tool: The closing tool, or its name. It must be one of the step's `tools`.
         success: Result fields and the value each must have. A tuple allows any of its values.
             With none, every result that reports no error is a success.
-        confirm: A line read to the caller before the tool runs. `{{name}}` reads its arguments.
+        confirm: A line read to the caller before the tool runs. `{{name}}` reads its arguments,
+            and then the state.
         say: A line spoken after it succeeded. `{{name}}` reads its result.
     """
 
@@ -208,6 +215,7 @@ class AgentSpec:
         tools: The main agent's tools. Tools on the `LLMContext` are offered in steps too.
         summarizer: Writes summaries, and answers checks that the call's own LLM cannot.
         language: A tag such as `"es-MX"`, for reading and speaking dates, numbers and phones.
+        phrases: More words for yes, no and the like. English and Spanish need none.
         timezone: An IANA name, for today's date. The default is the machine's zone.
         start: The task, or its name, that the call opens in.
     """
@@ -218,6 +226,7 @@ class AgentSpec:
     tools: Sequence[AppTool] = ()
     summarizer: ModelCall | LLMService[Any] | None = None
     language: str = "en"
+    phrases: Phrases | None = None
     timezone: str | None = None
     start: str | TaskSpec | TaskGroupSpec | None = None
 
@@ -233,6 +242,8 @@ class AgentSpec:
             raise SpecError(f"{where}: start names {self.start_name!r}. Add it to tasks.")
         if sum(len(group.steps) for group in self.groups) > MAX_STEPS:
             raise SpecError(f"{where}: the limit is {MAX_STEPS} steps. Split the agent.")
+        if not isinstance(self.phrases, Phrases | None):
+            raise SpecError(f'{where}: write phrases=Phrases(yes=["..."], no=["..."]).')
         summarizer = self.summarizer
         if summarizer and not any(hasattr(summarizer, n) for n in ("stream", "run_inference")):
             raise SpecError(f"{where}: summarizer must be a ModelCall or a Pipecat LLM service.")

@@ -69,7 +69,7 @@ class CallState(Generic[ValuesT]):
         return tuple(self.record.tasks)
 
     def is_confirmed(self, name: str) -> bool:
-        """Whether the caller spoke in the step that saved it, or its closing tool succeeded."""
+        """Whether the caller said it or agreed to it in a live step, or a tool returned it."""
         self._note_edits()
         return _field_name(self.store.model, name) in self.record.confirmed
 

@@ -6,7 +6,19 @@ from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.frames.frames import LLMRunFrame
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import BOOK, DAY, NAME, agent, events, finish, in_step, results, text_call, tool_names
+from salon import (
+    BOOK,
+    DAY,
+    FRIDAY,
+    NAME,
+    agent,
+    events,
+    finish,
+    in_step,
+    results,
+    text_call,
+    tool_names,
+)
 from tools import Diary, reserve
 
 from pipecat_unmute import (
@@ -34,7 +46,9 @@ def closing(diary, *replies, checks=(), after=(), **lines):
 async def test_a_matching_result_saves_and_the_main_agent_can_tell_it():
     async with closing(Diary(), reserve(), "Booked as R7.") as call:
         assert await call.say("Friday.") == ["Booked as R7."]
-        assert events(call, Saved) == [Saved("close", {"reference": "R7"}, "tool", True)]
+        assert events(call, Saved) == [
+            Saved("close", {"day": FRIDAY, "reference": "R7"}, "tool", True)
+        ]
         assert "R7" in results(call.model.requests[-1])[0]
         assert any("R7" in str(m) and m["role"] == "tool" for m in call.context.messages)
 
@@ -229,12 +243,12 @@ async def test_a_tools_own_timeout_is_kept():
 
 async def test_the_tool_runs_only_after_the_read_back_and_a_yes():
     diary = Diary()
-    async with closing(diary, reserve(), checks=[AGREED], confirm=CONFIRM, say="Booked.") as call:
+    async with closing(diary, reserve(), confirm=CONFIRM, say="Booked.") as call:
         assert await call.say("Friday.") == [READ_BACK]
         assert not diary.runs
         assert await call.say("Yes.") == ["Booked."]
         assert diary.runs == RAN_ONCE
-        assert READ_BACK in call.model.check_requests[0].system
+        assert (len(call.model.requests), call.model.check_requests) == (3, [])
 
 
 async def test_a_model_that_calls_again_after_a_no_only_reads_back_again():
@@ -273,26 +287,10 @@ async def test_a_yes_is_judged_again_with_the_words_that_follow_it():
     diary, checks = Diary(), [[asyncio.Event(), AGREED], ToolCall("not_yet")]
     async with closing(diary, reserve(), "Which day?", checks=checks, confirm=CONFIRM) as call:
         await call.say("Friday.")
-        await call.say("Yes.", wait=False)
+        await call.say("Yes, put me in.", wait=False)
         await call.until(lambda: call.model.check_requests)
         assert await call.say("No, wait.") == ["Which day?"]
         assert not diary.runs
-
-
-@pytest.mark.parametrize(
-    ("words", "again", "runs"),
-    [
-        ("YES, do.", reserve(), RAN_ONCE),
-        ("Yes.", reserve("2027-01-05"), []),
-        ("No!", reserve(), []),
-    ],
-)
-async def test_when_the_check_fails_it_takes_a_yes_and_the_same_call_again(words, again, runs):
-    diary = Diary()
-    async with closing(diary, reserve(), again, "Ok.", checks=[OSError()], confirm=CONFIRM) as call:
-        await call.say("Friday.")
-        await call.say(words)
-        assert diary.runs == runs
 
 
 async def test_no_closing_tool_starts_once_the_call_has_ended():
@@ -325,8 +323,10 @@ async def test_a_prompt_to_a_quiet_caller_repeats_the_read_back():
 
 
 async def test_a_yes_to_a_later_reply_is_no_yes_to_the_read_back():
-    diary, checks = Diary(), [OSError(), AGREED]
-    async with closing(diary, reserve(), "Cash?", "Good.", checks=checks, confirm=CONFIRM) as call:
+    diary = Diary()
+    async with closing(
+        diary, reserve(), "Cash?", "Good.", checks=[AGREED], confirm=CONFIRM
+    ) as call:
         for line in ("Friday.", "Yes, how do I pay?", "Yes."):
             await call.say(line)
         assert not diary.runs
@@ -334,11 +334,14 @@ async def test_a_yes_to_a_later_reply_is_no_yes_to_the_read_back():
 
 async def test_a_line_whose_state_has_changed_is_read_back_again():
     diary = Diary()
-    async with closing(diary, reserve(), checks=[AGREED], confirm="For {{name}}?") as call:
+    async with closing(diary, reserve(), confirm="{{day}} for {{name}}?") as call:
         call.state.update(name="Dana")
         await call.say("Friday.")
         call.state.update(name="Kim")
-        assert (await call.say("Yes."), diary.runs) == (["For Kim?"], [])
+        assert (await call.say("Yes."), diary.runs) == (
+            ["Friday, January 8, 2027 for Kim?"],
+            [],
+        )
 
 
 async def test_the_apps_own_registration_of_the_tool_does_not_get_round_the_rules():
@@ -394,7 +397,7 @@ async def test_going_back_to_a_step_that_the_tool_did_not_use_is_allowed():
     diary, back = Diary(), ToolCall("go_back_to_step", {"steps": ["take_name"]})
     replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
     async with in_step(*replies, steps=[NAME, diary.closing_step(), DAY]) as call:
-        for line in ("Dana.", "Wrong name.", "Kim."):
+        for line in ("Dana, on Friday.", "Wrong name.", "Kim."):
             await call.say(line)
         assert (call.step, call.state.values.name, diary.runs) == ("choose_day", "Kim", RAN_ONCE)
 
@@ -410,7 +413,7 @@ async def test_what_a_closing_tool_saved_stays_when_its_condition_changes():
     close = replace(diary.closing_step(), skip_if=lambda state: state.values.name == "Kim")
     replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
     async with in_step(*replies, steps=[NAME, close, DAY]) as call:
-        for line in ("Dana.", "Wrong name.", "Kim."):
+        for line in ("Dana, on Friday.", "Wrong name.", "Kim."):
             await call.say(line)
         assert call.state.values.reference == "R7"
 

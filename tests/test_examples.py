@@ -304,7 +304,7 @@ async def test_the_terminal_hangs_up_and_prints_the_call_end(store, ending, monk
     reader, writer = map(os.fdopen, os.pipe(), "rw")
     with reader, writer:
         monkeypatch.setattr(sys, "stdin", reader)
-        print("Book, please.", "A trim.", sep="\n", file=writer, flush=True)
+        print("Book, please.", "A haircut.", sep="\n", file=writer, flush=True)
         if ending == "end of input":
             writer.close()
         await run_call(SALON, call, choose_llm(StandIn()))

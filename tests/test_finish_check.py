@@ -117,7 +117,8 @@ async def test_a_check_reads_a_bounded_part_of_a_long_call():
     ("words", "name", "saved"),
     [
         ("It is D A N A.", "Dana", "Dana"),
-        ("Zoë, with dots.", "Zoe Marsh", "Zoe Marsh"),
+        ("Zoë Marsh, with dots.", "Zoe Marsh", "Zoe Marsh"),
+        ("Zoë, with dots.", "Zoe Marsh", None),
         ("Hang on.", "name1234567", None),
         ("Hang on.", "Quentin", None),
     ],

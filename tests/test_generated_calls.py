@@ -23,7 +23,7 @@ class AnyCall(RuleBasedStateMachine):
 
     @rule(number=NUMBERS)
     def a_whole_turn_passes(self, number):
-        self.call.caller_says()
+        self.call.caller_says(number)
         self.call.agent_gets_time(number)
 
     def teardown(self):

@@ -120,10 +120,11 @@ async def test_words_after_the_hold_get_one_decision(how, decision, day, reason,
         monkeypatch.setattr(limits, "SETTLE_SECONDS", 0.05)
         decision = asyncio.Event()
     async with holding(checks=[decision]) as call:
-        await call.start_speaking("Last words.")
+        words = "Make it Friday." if day == FRIDAY else "Last words."
+        await call.start_speaking(words)
         end = await call.hang_up(how)
         (request,) = call.model.check_requests
-        assert said(request).count("Last words.") == 1
+        assert said(request).count(words) == 1
         assert "2027-01-05" in request.system
         assert (end.values.day, end.confirmed) == (day, {"service"})
         assert end.dropped == ((Dropped("choose_day", HELD, reason),) if reason else ())

@@ -38,7 +38,7 @@ async def test_a_future_date_that_has_passed_is_asked_again_and_the_rest_is_rest
     async with in_step(
         finish(day="2999-01-01"), "Name?", state=CallState(Visit, {"name": "Dana"})
     ) as call:
-        await call.say("Far ahead.")
+        await call.say("January 1st, 2999.")
     stored = json.loads(call.state.snapshot())
     stored["values"]["day"] = "2001-01-01"
     state = CallState.restore(Visit, json.dumps(stored))

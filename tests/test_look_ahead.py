@@ -206,13 +206,13 @@ async def test_early_requests_stop_in_a_step_that_drags_on():
         assert len(model.about("Ask which day")) <= limits.LOOK_AHEAD_TURNS
 
 
-async def test_the_reply_to_a_no_is_requested_beside_the_check_for_a_yes():
+async def test_the_reply_to_a_veto_is_requested_beside_the_check_of_a_yes():
     model = Watched()
-    async with at_service(model, Diary().closing_step(confirm="Book it?")) as call:
+    async with at_service(model, Diary().closing_step(confirm="Book {{day}}?")) as call:
         await call.say("A haircut.")
-        assert await call.say("Reserve it.") == ["Book it?"]
+        assert await call.say("Reserve it.") == ["Book Friday, January 8, 2027?"]
         model.held_on = "They were asked"
-        await call.say("No.", wait=False)
+        await call.say("Yes, in principle.", wait=False)
         await call.until(lambda: model.about("has not run yet"))
         model.gate.set()
         await call.wait()

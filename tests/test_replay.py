@@ -62,9 +62,9 @@ async def test_a_lost_correction_fails_the_command(tmp_path, capsys, monkeypatch
                 yield "No." if getattr(part, "name", "") == "go_back_to_step" else part
 
     monkeypatch.setattr(replay, "HABITS", {"stubborn": Stubborn})
-    with pytest.raises(SystemExit, match="2 calls did not end as labelled"):
+    with pytest.raises(SystemExit, match="1 calls did not end as labelled"):
         await replay.main(write(tmp_path, CORRECTS))
-    assert "caller: No, at 4, on March 5th.\nagent:  No." in capsys.readouterr().out
+    assert "d0, stubborn, in the last answer" in capsys.readouterr().out
 
 
 def test_each_surface_form_is_right_refused_or_wrong():

@@ -211,7 +211,8 @@ async def test_no_request_ends_on_the_models_turn_and_a_rejected_one_is_not_repe
         await call.say("Tuesday.")
         assert len(call.model.requests) == 4
         for request in [*call.model.requests, *call.model.check_requests]:
-            assert request.messages[-1]["role"] == "user"
+            chat = [message for message in request.messages if message["role"] != "developer"]
+            assert chat[-1]["role"] == "user"
 
 
 async def test_a_barge_in_during_a_tool_leaves_every_call_with_a_result():

@@ -99,7 +99,7 @@ def test_a_read_back_that_plays_out_after_the_caller_cut_in_is_not_heard():
 
 def test_a_result_from_an_earlier_stay_in_a_step_does_not_count_in_this_one():
     host = Host(Diary().lookup_step())
-    host.caller("Any day.")
+    host.caller("Tuesday.")
     host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
     host.model(finish(day="2027-01-05"))
     assert host.state.is_confirmed("day")

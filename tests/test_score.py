@@ -31,7 +31,7 @@ class Provider:
         values = next((self.answers[words] for words in said if words in self.answers), None)
         if values is HANG:
             await asyncio.Event().wait()
-        name = "not_yet" if values is None else "finish"
+        name = "not_yet" if values is None else "agreed" if values == {} else "finish"
         if not body["stream"]:
             text = values if isinstance(values, str) else {"decision": name, "values": values}
             return web.json_response({"choices": [{"message": {"content": json.dumps(text)}}]})
@@ -84,14 +84,16 @@ async def test_answered_and_unanswered_cases_are_counted_apart(run, provider, ca
         "The eighth.": {"date": "2019-03-09"},
         "Eight, three.": {"date": "08/03"},
         "Not Monday.": {"date": "2019-03-04"},
+        "I came on Monday.": {"date": "2019-03-04"},
     }
     answered = [case(reply) for reply in ("Friday.", "The eighth.", "Eight, three.", "March 8.")]
-    unanswered = [case(reply, None) for reply in ("Not Monday.", "Hold on.", "Pardon?")]
+    replies = ("Not Monday.", "I came on Monday.", "Hold on.", "Pardon?")
+    unanswered = [case(reply, None) for reply in replies]
     assert await run([*unanswered, *answered]) == {
-        "answered": {"right": 1, "wrong": 1, "refused": 1, "not_yet": 1},
-        "unanswered": {"wrong": 1, "not_yet": 2},
+        "answered": {"right": 1, "unproven": 1, "refused": 1, "not_yet": 1},
+        "unanswered": {"wrong": 1, "unproven": 1, "not_yet": 2},
     }
-    assert sum("response_format" in body for body in provider.bodies) == (0 if can_force else 7)
+    assert sum("response_format" in body for body in provider.bodies) == (0 if can_force else 8)
 
 
 @pytest.mark.parametrize(
@@ -105,9 +107,21 @@ async def test_answered_and_unanswered_cases_are_counted_apart(run, provider, ca
     ],
 )
 async def test_the_saved_value_may_match_any_gold_form(run, provider, field, given, gold):
-    provider.answers = {"Friday.": {field: given}}
-    table = await run([case(gold=gold, field=field)], "--today", "2027-01-04")
+    provider.answers = {f"{given}.": {field: given}}
+    table = await run([case(f"{given}.", gold, field)], "--today", "2027-01-04")
     assert table == {"answered": {"right": 1}}
+
+
+async def test_the_agreement_check_is_scored_apart_from_what_code_then_decides(run, provider):
+    cases = score.load(SHIPPED.with_name("agreement_cases.jsonl"))
+    provider.answers = {case.reply: {} for case in cases}
+    assert await run([case.model_dump() for case in cases]) == {
+        "a_yes": {"agreed": 10, "tool_runs": 10},
+        "not_a_yes": {"agreed": 10},
+    }
+    provider.answers = {}
+    table = await run([case.model_dump() for case in cases])
+    assert table["a_yes"] == {"not_yet": 10, "tool_runs": 7}
 
 
 async def test_a_stalled_model_counts_as_timed_out(run, provider):

@@ -37,7 +37,7 @@ async def test_every_kind_of_field_is_saved_from_its_spoken_form():
     steps = [asking(name, name=f"ask_{name}") for name in KINDS]
     async with in_step(*replies, steps=steps, state=state) as call:
         for name, saved in SAVED.items():
-            await call.say("Here it is.")
+            await call.say(str(KINDS[name][0]))
             assert getattr(state.values, name) == saved
             assert state.is_confirmed(name)
             assert state.origin(name) == Origin("finish", f"ask_{name}")
@@ -48,7 +48,7 @@ async def test_the_specs_language_decides_how_values_are_read():
     state, spec = CallState(Intake), agent(asking("day", "phone", "amount"), NAME)
     reply = finish(day="pasado mañana", phone="612 34 56 78", amount="1.200,50")
     async with in_step(reply, "?", spec=replace(spec, language="es"), state=state) as call:
-        await call.say("Aquí tiene.")
+        await call.say("Pasado mañana, 612 34 56 78 y 1.200,50 euros.")
         values = state.values
         assert (values.day.day, values.phone, str(values.amount)) == (6, "+34612345678", "1200.50")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from benchmarks.generated_calls import world
-from benchmarks.generated_calls.invariants import check_ending, check_request
+from benchmarks.generated_calls.invariants import Witness, check_ending, check_request
 from pipecat_unmute import CallState, CallTasks, Event, Saved, StepEnded, StepStarted, ToolCall
 from pipecat_unmute.spec import tool_name
 from pipecat_unmute.steps import ending
@@ -48,6 +48,7 @@ class CoreCall:
         # The oracle's own account, which reads nothing of the rules' state.
         self.stay, self.opened, self.began_in, self.spoke_in = 0, -1, -1, -1
         self.heard_read_back = self.began_after_read_back = self.may_pay = self.paid = False
+        self.witness = Witness()
         self.tasks.start()
 
     def caller_starts(self, number: int = 0) -> None:
@@ -69,7 +70,9 @@ class CoreCall:
         self.speaking, self.owes_reply = False, True
         self.spoke_in = max(self.spoke_in, self.began_in)
         self.may_pay = self.began_after_read_back
-        self.messages.append({"role": "user", "content": "Words."})
+        words = pick(world.CALLER, number // 8)
+        self.witness.caller_said(words)
+        self.messages.append({"role": "user", "content": words.text})
         self.tasks.turn(self.messages)
         self._pump()
 
@@ -77,6 +80,10 @@ class CoreCall:
         self.caller_starts(number)
         self.speaking = False
         self.tasks.caller_stopped(self.messages)
+        self._pump()
+
+    def voice_moves(self, number: int) -> None:
+        self.tasks.caller_may_go_on(number % 2 == 0)
         self._pump()
 
     def app_asks_again(self, _: int = 0) -> None:
@@ -89,12 +96,13 @@ class CoreCall:
             self.ask = None
             names = [tool.name for tool in ask.request.tools] + [*map(tool_name, ask.tools)]
             parts = pick(world.replies_for(names), number)
-            text = "".join(p for p in parts if isinstance(p, str) and not p.startswith("{"))
+            whole = "".join(p for p in parts if isinstance(p, str) and not p.startswith("{"))
+            text = ask.screen.speakable(whole)
             calls = [ToolCall(p.name, p.arguments) for p in parts if isinstance(p, ToolCall)]
             if text:
                 self.audio.append(Audio(text, ask.speech, self.stay))
             failed = any(isinstance(part, Exception) for part in parts)
-            self.tasks.replied(ask, Reply(text, calls, failed))
+            self.tasks.replied(ask, Reply(text, calls, failed, withheld=text != whole))
             self._pump()
 
     def question_is_answered(self, number: int) -> None:
@@ -112,7 +120,9 @@ class CoreCall:
             if self.tasks.closing_tool_starts(call):
                 assert not self.paid, "a closing tool ran twice"
                 step = next(s for s in self.spec.groups[0].steps if s.name == "payment")
-                assert self.may_pay or not step.rules["pay"].confirm, "it ran without a yes"
+                if step.rules["pay"].confirm:
+                    assert self.may_pay, "it ran before a whole read-back was heard"
+                    self.witness.check_agreed()
                 self.heard_read_back = self.may_pay = False
                 self.tools.append(call)
         elif self.tools:
@@ -136,7 +146,8 @@ class CoreCall:
             self.tasks.playing(audio.speech)
             if number % 4:
                 self.audio.popleft()
-                self.heard_read_back |= audio.text == world.READ_BACK
+                self.heard_read_back |= audio.text.startswith("Shall I pay")
+                self.witness.agent_said(audio.text)
                 self.messages.append({"role": "assistant", "content": audio.text})
                 self.tasks.played(audio.speech)
             self._pump()
@@ -145,6 +156,7 @@ class CoreCall:
         """With the caller quiet, the agent comes to rest, and has said something by then."""
         if self.speaking:
             self.caller_coughs()
+        self.voice_moves(1)
         rng = random.Random(number)
         for _ in range(300):
             if not (self.ask or self.questions or self.tools or self.unstarted or self.audio):
@@ -201,6 +213,8 @@ class CoreCall:
 
     def _observe(self, event: Event) -> None:
         self.events.append(event)
+        if isinstance(event, Saved) and event.confirmed:
+            self.witness.check_confirmed(event)
         if isinstance(event, Saved) and event.confirmed and event.source != "tool":
             assert self.spoke_in == self.stay, "confirmed before the caller spoke in the step"
         elif isinstance(event, StepEnded | StepStarted):
@@ -218,6 +232,7 @@ MOVES = {
     "caller_starts": 1,
     "caller_says": 4,
     "caller_coughs": 1,
+    "voice_moves": 1,
     "app_asks_again": 0.3,
     "model_replies": 6,
     "question_is_answered": 3,

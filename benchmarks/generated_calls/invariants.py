@@ -1,9 +1,49 @@
 """What must hold in every call, judged from events and requests alone."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
+from benchmarks.generated_calls import world
 from pipecat_unmute import CallState, Dropped, Event, Held, ModelRequest, Saved
+
+_SPOKEN: dict[str, object] = {
+    **{word: word for word in ("small", "large", "ribbon", "one", "R2")},
+    "January 5": date(2027, 1, 5),
+    "January 8": date(2027, 1, 8),
+}
+
+
+class Witness:
+    """Hears the call, and knows from the caller's labels what they gave and what they agreed to."""
+
+    def __init__(self) -> None:
+        self._given: set[object] = {"noon", "R1"}  # The tools return these.
+        self._line = ""
+        self._answers: list[world.Words] = []
+        self._has_spoken_since = False
+
+    def agent_said(self, text: str) -> None:
+        assert world.NOTE not in text, "a note was spoken"
+        if "a yes or a no" not in text:
+            self._line = text
+        self._has_spoken_since = True
+
+    def caller_said(self, words: world.Words) -> None:
+        self._given.update(words.gives)
+        self._answers = [words] if self._has_spoken_since else [*self._answers, words]
+        self._has_spoken_since = False
+        if words.agrees:
+            self._given.update(v for said, v in _SPOKEN.items() if said in self._line)
+
+    def check_confirmed(self, event: Saved) -> None:
+        assert self._given >= {*event.values.values()}, "confirmed with no evidence"
+
+    def check_agreed(self) -> None:
+        assert self._line.startswith("Shall I pay"), "it ran with no read-back"
+        # Words that mean nothing get "yes or no?", and the caller may answer before they hear it.
+        answers = [words for words in self._answers if words.text != "Bananas."]
+        assert answers and all(words.agrees for words in answers), "it ran without a yes"
 
 
 def check_request(request: ModelRequest) -> None:
@@ -28,6 +68,9 @@ def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
     """Every held value was saved, replaced or reported, and no saved value vanished."""
     held: str | None = None
     saved: dict[str, Any] = {}
+    confirmed: set[str] = set()
+    # Saved with no evidence, and so perhaps undone at the hang-up.
+    unsure: set[str] = set()
     for event in events:
         if isinstance(event, Held):
             assert held in (None, event.step), "a hold outlived its step"
@@ -35,11 +78,19 @@ def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
         elif isinstance(event, Saved):
             assert not (event.source == "call_end" and event.confirmed), "confirmed at the end"
             saved |= event.values
+            unsure -= event.values.keys()
+            confirmed = (confirmed - event.values.keys()) | {
+                *(event.values if event.confirmed else ())
+            }
         elif isinstance(event, Dropped) and event.reason == "step_skipped":
             saved = {name: value for name, value in saved.items() if name not in event.values}
+        elif isinstance(event, Dropped) and event.reason == "no_evidence":
+            unsure |= event.values.keys() - confirmed
         if isinstance(event, Saved | Dropped) and event.step == held:
             held = None
     assert held is None, "a held value vanished"
-    assert state.values.model_dump(exclude_none=True) == saved, "the state is not what was saved"
+    for name, value in state.values:
+        assert name in unsure or value == saved.get(name), "the state is not what was saved"
+        assert name in confirmed or not state.is_confirmed(name), "confirmed with no event"
     restored = CallState.restore(type(state.values), state.snapshot())
     assert restored.snapshot() == state.snapshot(), "the snapshot does not round-trip"

@@ -8,8 +8,8 @@ from typing import Any
 from pipecat.services.llm_service import FunctionCallParams
 
 from benchmarks.generated_calls import world
-from benchmarks.generated_calls.invariants import check_ending, check_request
-from pipecat_unmute import CallState, ModelRequest, StepStarted, ToolCall
+from benchmarks.generated_calls.invariants import Witness, check_ending, check_request
+from pipecat_unmute import CallState, ModelRequest, Saved, StepStarted, ToolCall
 from pipecat_unmute.testing import TextCall
 
 
@@ -60,12 +60,12 @@ class PipelineCall:
     async def take_turns(self, *, barge_in: bool) -> None:
         """Speak and cough. With `barge_in`, also at any moment of the agent's work."""
         call, rng = self.call, self.rng
-        for number in range(rng.randrange(1, 10)):
+        for _ in range(rng.randrange(1, 14)):
             if call.is_over:
                 return
             if rng.random() < 0.2:
                 call.pause_audio(rng.choice(["start", "end"]))
-            await call.say("" if rng.random() < 0.15 else f"Words {number}.", wait=False)
+            await call.say("" if rng.random() < 0.15 else rng.choice(world.CALLER).text, wait=False)
             if barge_in and rng.random() < 0.5:
                 await _pause(rng.randrange(120))
                 continue
@@ -91,6 +91,7 @@ class PipelineCall:
         check_ending(call.events, call.state)
         assert not any("{" in words for words in call.heard), "a call was spoken"
         assert all("OSError" in error or "is down" in error for error in call.errors), call.errors
+        self._check_evidence()
         spoke = paid = False
         for line in call.transcript.splitlines():
             spoke = line.startswith("caller:") or (spoke and "[StepStarted" not in line)
@@ -99,6 +100,21 @@ class PipelineCall:
             assert not (paid and "[ClosingToolStarted" in line), "a closing tool ran twice"
             first_step = f"[StepStarted task='order' step={self.spec.groups[0].steps[0].name!r}"
             paid = "source='tool'" in line or (paid and first_step not in line)
+
+    def _check_evidence(self) -> None:
+        witness, labels = Witness(), {words.text: words for words in world.CALLER}
+        saves = (event for event in self.call.events if isinstance(event, Saved))
+        needs_a_yes = any(r.confirm for s in self.spec.groups[0].steps for r in s.rules.values())
+        for line in self.call.transcript.splitlines():
+            who, _, text = (part.strip() for part in line.partition(":"))
+            if who == "agent":
+                witness.agent_said(text)
+            elif who == "caller" and text in labels:
+                witness.caller_said(labels[text])
+            elif "[Saved" in line and (saved := next(saves)).confirmed:
+                witness.check_confirmed(saved)
+            elif "[ClosingToolStarted" in line and needs_a_yes:
+                witness.check_agreed()
 
     def _check_answered(self) -> None:
         _, spoke, since = self.call.transcript.rpartition("caller: ")

@@ -1,9 +1,12 @@
-"""The agents that generated calls run, and everything a weak model may reply."""
+"""The agents that generated calls run, and everything a weak model may reply.
+
+The model never listens. It invents values and agrees to everything, whatever the caller said.
+"""
 
 import json
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pipecat.services.llm_service import FunctionCallParams
 from pydantic import BaseModel
@@ -12,7 +15,33 @@ from pipecat_unmute import AgentSpec, Assign, FinishRule, TaskGroupSpec, TaskSpe
 from pipecat_unmute.testing import ScriptedModel
 
 TODAY = date(2027, 1, 4)
-READ_BACK = "Shall I pay?"
+CONFIRM = "Shall I pay {{amount}} for the {{kind}} one?"
+CLAIM = "You're booked."
+NOTE = "Do only this step."
+
+
+class Words(NamedTuple):
+    """What a caller may say, with the values that it gives and whether it is a yes."""
+
+    text: str
+    gives: tuple[object, ...] = ()
+    agrees: bool = False
+
+
+CALLER = [
+    *[Words("Small, on Tuesday, with a ribbon.", ("small", date(2027, 1, 5), "ribbon"))] * 4,
+    *[Words("Large, on Friday, at noon.", ("large", date(2027, 1, 8), "noon"))] * 2,
+    *[Words("Yes.", agrees=True)] * 5,
+    Words("Yes, put it through.", agrees=True),
+    Words("Actually, make it large.", ("large",)),
+    Words("Yes, but wait."),
+    Words("No."),
+    Words("Don't pay it."),
+    Words("I can't do Tuesday."),
+    Words("Hold on."),
+    Words("Do you have parking?"),
+    Words("Bananas."),
+]
 
 
 class Order(BaseModel):
@@ -61,8 +90,9 @@ def _agent(*steps: TaskSpec, start: str | None = None, **group: Any) -> AgentSpe
 
 AGENTS = [
     _agent(_KIND, _EXTRA, _DAY),
-    _agent(_KIND, _SLOT, _paying(confirm=READ_BACK, say="Paid."), _DAY, start="order"),
-    _agent(_KIND, _paying(confirm=READ_BACK), then="end", start="order"),
+    _agent(_KIND, _SLOT, _paying(confirm=CONFIRM, say="Paid."), _DAY, start="order"),
+    _agent(_KIND, _paying(confirm=CONFIRM), then="end", start="order"),
+    _agent(_paying(confirm=CONFIRM), _KIND, _DAY, start="order"),
     _agent(_SLOT, _DAY, _paying(say="Paid."), non_blocking=True),
     _agent(
         TaskSpec("kind", "Ask.", assign=["kind"], announce="Which kind?", opening="listen"),
@@ -79,7 +109,7 @@ BAD_FINISH = ToolCall("finish", {"kind": "huge", "day": "03/04"})
 _LOOK, _PAY, _ORDER = ToolCall("look_up"), ToolCall("pay", {"amount": 5}), ToolCall("order")
 
 Part = str | ToolCall | Exception
-_ANY: list[Sequence[Part]] = [["Well?"], ["Noted."], ["Noted."], [], [OSError()]]
+_ANY: list[Sequence[Part]] = [["Well?"], ["Noted."], ["Noted."], [], [OSError()], [CLAIM], [NOTE]]
 _FINISHES: list[Sequence[Part]] = [[FINISH], [OTHER_FINISH], ["Got it.", FINISH]]
 _IN_STEP: list[Sequence[Part]] = [
     *_FINISHES * 2,
@@ -96,6 +126,7 @@ _IN_STEP: list[Sequence[Part]] = [
 _BY_TOOL: dict[str, list[Sequence[Part]]] = {
     "order": [[_ORDER], [_ORDER], [_ORDER], ["Sure.", _ORDER], [_ORDER, FINISH]],
     "leave_task": _IN_STEP,
+    "ask_to_confirm": [[ToolCall("ask_to_confirm")]] * 4,
     "look_up": [[_LOOK], ["Looking.", _LOOK], [_LOOK, FINISH], [FINISH, _LOOK]] * 2,
     "pay": [[_PAY], [_PAY], [_PAY, _PAY], [_PAY, FINISH], [ToolCall("pay", {"amount": 6})]] * 4,
 }
@@ -108,5 +139,6 @@ def replies_for(tools: Sequence[str]) -> list[Sequence[Part]]:
 
 def verdicts_for(tools: Sequence[str]) -> list[ToolCall | None]:
     """What a check may answer. None is a failure."""
-    yes = [ToolCall("agreed")] * 3 if "agreed" in tools else [FINISH, OTHER_FINISH, BAD_FINISH]
+    offered = [*[ToolCall("agreed"), _ORDER] * 3, FINISH, OTHER_FINISH, BAD_FINISH]
+    yes = [verdict for verdict in offered if verdict.name in tools]
     return [*yes, ToolCall("not_yet"), ToolCall("not_yet", {"steps": ["kind"]}), None]

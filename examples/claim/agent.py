@@ -64,7 +64,8 @@ REPORT = TaskGroupSpec(
         TaskSpec(
             "ask_cause",
             "Averigua si ha sido un robo, una rotura o un daño por agua.",
-            assign=["cause"],
+            # "Se me cayó a la piscina" names no cause. The model has to judge it.
+            assign=[Assign("cause", inferred=True)],
             # A fixed opening costs no model request.
             announce="Parte de la póliza {{policy}}. "
             "¿Ha sido un robo, una rotura o un daño por agua?",

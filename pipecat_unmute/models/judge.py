@@ -13,9 +13,7 @@ from pipecat_unmute.models.protocol import ModelCall, ModelRequest, ToolCall
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.leaks import LeakFilter
-from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.schema import strict
-from pipecat_unmute.values.spoken import is_absent
 
 _MAX_PROSE = 200
 
@@ -105,14 +103,7 @@ class Judge:
         answer = json.loads(found[0]) if found else {}
         if answer.get("decision") not in names:
             return "failed"
-        given = dict(answer.get("values") or {})
-        # An enforced schema makes even a model that understood nothing fill in every field.
-        texts = (
-            v for k, v in given.items() if isinstance(v, str) and "enum" not in arguments.get(k, ())
-        )
-        if self._ignored_the_call and any(_is_invented(text, request) for text in texts):
-            return ToolCall("not_yet")
-        return ToolCall(answer["decision"], given)
+        return ToolCall(answer["decision"], dict(answer.get("values") or {}))
 
 
 async def text_of(model: ModelCall, request: ModelRequest) -> str:
@@ -124,13 +115,6 @@ def describe(error: BaseException) -> str:
     """An error's kind and status. Its text may quote the caller, so that is left out."""
     status = _status(error)
     return f"{type(error).__name__} ({status})" if status else type(error).__name__
-
-
-def _is_invented(text: str, request: ModelRequest) -> bool:
-    """Whether a text has words, and none of them is anywhere in the request."""
-    source = squash(f"{request.system} {[m['content'] for m in request.messages]}")
-    words = re.findall(r"\b[^\W\d_][^\W_]{2,}", fold(text))
-    return bool(words) and not is_absent(text) and not any(word in source for word in words)
 
 
 def _status(error: BaseException) -> int | None:

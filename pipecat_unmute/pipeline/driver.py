@@ -16,6 +16,7 @@ from pipecat_unmute.models.side import model_of
 from pipecat_unmute.pipeline.early import Early
 from pipecat_unmute.pipeline.judges import Judges
 from pipecat_unmute.pipeline.playback import Playback
+from pipecat_unmute.pipeline.quiet import Quiet
 from pipecat_unmute.pipeline.reader import ReplyReader
 from pipecat_unmute.pipeline.tap import Tap, WakeFrame
 from pipecat_unmute.pipeline.tools import Tools
@@ -52,6 +53,7 @@ class Driver:
         self._closed = False
         self.pushing: Callable[[Frame], None] = self._tools.pushing
         self.settings_changed = self._early.discard
+        self.quiet = Quiet(tasks, self._wake_if_waiting)
         self.playback = Playback(tasks, self._wake_if_due)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         for llm in wiring.llms:
@@ -132,6 +134,7 @@ class Driver:
         """Settle, then leave no task behind."""
         await self._tasks.scene.state.settle_held()
         self._closed = True
+        self.quiet.close()
         for task in self._background:
             task.cancel()
         if self._background:
@@ -144,7 +147,7 @@ class Driver:
             scene.app_tool_names, (t.name for t in ask.request.tools)
         )
         # Speech changes what the next request holds, so the guess is then known to be wrong.
-        reader = ReplyReader(ask.speech, names, self._call_ids, self._early.discard)
+        reader = ReplyReader(ask, names, self._call_ids, self._early.discard)
         self._send_early(tap)
         if not (early and await tap.replay(reader, early)):
             context = self._tools.context_for(tap.llm, ask)
@@ -182,6 +185,10 @@ class Driver:
 
     def _wake_if_due(self) -> None:
         if self._tasks.scene.lasting or self._tasks.scene.turn.held_finish:
+            self.wake()
+
+    def _wake_if_waiting(self) -> None:
+        if self._tasks.scene.turn.agenda:
             self.wake()
 
     def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:

@@ -18,6 +18,7 @@ from pipecat.frames.frames import (
     UserStoppedSpeakingFrame,
     UserTurnResponseCancelFrame,
     VADUserStartedSpeakingFrame,
+    VADUserStoppedSpeakingFrame,
 )
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
 
@@ -122,6 +123,9 @@ class UnmuteFlows(FrameProcessor):
                 await self.push_frame(frame)
         elif isinstance(frame, LLMContextFrame):
             self._speculating = frame.speculation
+            if self._wiring.has_stt and self._turn_is_open:
+                # The turn's end can be reported after its context frame.
+                driver.quiet.turn_ended()
             if frame.speculation:
                 driver.speculate(frame.context)
             elif not self._ended:
@@ -142,10 +146,15 @@ class UnmuteFlows(FrameProcessor):
             tasks.caller_started()
         elif isinstance(frame, UserStoppedSpeakingFrame):
             self._turn_is_open = False
+            if self._wiring.has_stt:
+                driver.quiet.turn_ended()
             if not user.aggregation_string():
                 driver.caller_stopped()
         elif isinstance(frame, VADUserStartedSpeakingFrame):
             tasks.voice_detected()
+            driver.quiet.voice_began()
+        elif isinstance(frame, VADUserStoppedSpeakingFrame):
+            driver.quiet.voice_ended(seconds_ago=frame.stop_secs)
         elif isinstance(frame, InterruptionFrame | UserTurnResponseCancelFrame):
             self._speculating = False
             # A turn that was answered early, and goes on, sends no second start.

@@ -17,8 +17,9 @@ from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
 from pipecat_unmute.models.protocol import ToolCall
 from pipecat_unmute.models.signatures import Reasoning
-from pipecat_unmute.steps.actions import Reply, Speech
+from pipecat_unmute.steps.actions import Ask, Reply
 from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.steps.screen import SpeechStream
 
 # Pipecat's turn-completion markers. The last two mean that the caller has more to say.
 _MARKERS = "●◐○"
@@ -34,17 +35,18 @@ class ReplyReader:
 
     def __init__(
         self,
-        speech: Speech,
+        ask: Ask,
         tool_names: Collection[str],
         used_ids: set[str],
         on_words: Callable[[], None],
     ) -> None:
-        self.speech = speech
+        self.speech = ask.speech
         self.calls: list[ToolCall] = []
         self.began = self.failed = False
         self.ended = asyncio.Event()
         self._names, self._used_ids, self._on_words = tool_names, used_ids, on_words
         self._leaks = LeakFilter(tool_names)
+        self._screen = SpeechStream(ask.screen)
         self._leaked: list[ToolCall] = []
         self._words: list[str] = []
         self._waits = False
@@ -53,7 +55,12 @@ class ReplyReader:
 
     def speakable(self, chunk: str) -> str:
         """The part of a chunk that goes on to the caller."""
-        text = self._heard(self._leaks.feed(chunk))
+        # A marker is for Pipecat, and must not wait for the end of a sentence.
+        words = chunk if self._words else chunk.lstrip(f"{_MARKERS} ")
+        marker = chunk[: len(chunk) - len(words)]
+        if not marker.strip():
+            marker, words = "", chunk
+        text = self._heard(marker + self._screen.feed(self._leaks.feed(words)))
         # Pipecat releases text that lacked a turn marker only as the reply ends.
         return text + self.finish() if self.ended.is_set() else text
 
@@ -62,7 +69,7 @@ class ReplyReader:
         self.ended.set()
         (text, leaked), self._leaks = self._leaks.close(), LeakFilter(self._names)
         self._leaked += leaked
-        return self._heard(text)
+        return self._heard(self._screen.feed(text) + self._screen.close())
 
     def take_calls(self, calls: Sequence[FunctionCallFromLLM]) -> None:
         """Keep the calls, so that the rules decide which of them run."""
@@ -95,7 +102,9 @@ class ReplyReader:
         calls = self.calls or self._leaked
         ids = frozenset(call.id for call in calls)
         reasoning = [Reasoning(kept.llm, kept.message, ids) for kept in self._reasoning]
-        return Reply("" if waits else text.lstrip(_MARKERS), calls, self.failed, waits, reasoning)
+        words = "" if waits else text.lstrip(_MARKERS)
+        withheld = self._screen.withheld and not waits
+        return Reply(words, calls, self.failed, waits, reasoning, withheld)
 
     def _heard(self, text: str) -> str:
         text = text if self._words else text.lstrip()

@@ -136,6 +136,7 @@ class Tools:
         call, handler = self._guarded.pop(params.tool_call_id)
         if not self._tasks.closing_tool_starts(call):
             await params.result_callback({"refused": wording.NOT_RUN}, properties=_no_re_run())
+            self._wake()
             return
         answered = asyncio.get_running_loop().create_future()
         self.closing.add(answered)

@@ -6,7 +6,10 @@ from contextlib import suppress
 
 from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.steps.plan import Plan
+from pipecat_unmute.values.evidence import kinds_of
+from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.spoken import InvalidValue, Reader
+from pipecat_unmute.values.utterance import Utterance
 
 
 async def warm_up(plan: Plan, reader: Reader) -> None:
@@ -21,6 +24,11 @@ def _load(plan: Plan, reader: Reader) -> None:
     steps = [step.spec for steps in plan.steps.values() for step in steps]
     if any(step.announce or step.rules for step in steps):
         reader.language.speak(reader.today)
+    said = Mentions(Utterance("13 May at 3 pm, for two", reader.language.phrases), reader)
+    said.spans_of("two")
+    kinds = {part.kind for schema in plan.fields.values() for part in kinds_of(schema)}
+    if plan.closing_names or kinds & {"date", "time", "number"}:
+        said.dates()
 
 
 def _read_samples(schemas: Iterable[Json], reader: Reader) -> None:

@@ -12,7 +12,7 @@ from pipecat.processors.aggregators.llm_response_universal import (
 from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.llm_service import LLMService
 
-from pipecat_unmute.models.private import Service
+from pipecat_unmute.models.private import Service, is_a
 from pipecat_unmute.models.side import tools_of
 from pipecat_unmute.spec import RESERVED_NAMES
 
@@ -30,6 +30,7 @@ class Wiring:
     user: LLMUserAggregator
     service: Service | LLMSwitcher[Any]
     assistant: LLMAssistantAggregator
+    has_stt: bool
 
     @property
     def llms(self) -> list[Service]:
@@ -61,7 +62,7 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     names = {tool.name for tool in tools_of(user.context)}
     if clash := names & {*task_names, *RESERVED_NAMES}:
         raise WiringError(f"Rename the context's tool {min(clash)!r}: UnmuteFlows has such a tool.")
-    wiring = Wiring(user, service, assistant)
+    wiring = Wiring(user, service, assistant, any(is_a(p, "STTService") for p in before))
     for llm in wiring.llms:
         if llm.service_metadata_frame().is_realtime_service:
             raise WiringError(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pipecat_unmute.events import NoDecision
 from pipecat_unmute.models.protocol import ModelRequest, ToolCall
 from pipecat_unmute.spec import AppTool
+from pipecat_unmute.steps.screen import Screen
 
 if TYPE_CHECKING:
     from pipecat_unmute.steps.visit import ReadBack, Visit
@@ -41,12 +42,14 @@ class Ask:
     Attributes:
         tools: The spec's own tools to offer beside those of the request.
         open_tools: Whether to offer the app's other tools too.
+        screen: Which of the reply's sentences may be spoken.
     """
 
     request: ModelRequest
     tools: tuple[AppTool, ...] = ()
     open_tools: bool = True
     speech: Speech = field(default_factory=Speech, compare=False)
+    screen: Screen = field(default_factory=Screen, compare=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,6 +103,7 @@ class Reply:
         failed: The request failed or ran out of time.
         waits: The model chose to let the caller finish their sentence.
         reasoning: Provider messages that must precede the calls in later requests.
+        withheld: The screen kept some of its words from the caller. `text` is the rest.
     """
 
     text: str = ""
@@ -107,6 +111,7 @@ class Reply:
     failed: bool = False
     waits: bool = False
     reasoning: Sequence[Any] = ()
+    withheld: bool = False
 
 
 Action: TypeAlias = Ask | Say | Run | Check | Summarize | HangUp

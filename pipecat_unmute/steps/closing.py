@@ -1,18 +1,18 @@
-"""Closing tools: the read-back before one runs, running it once, and what its result ends."""
+"""Closing tools: when one may run, running it once, and what its result ends."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from pipecat_unmute import limits
-from pipecat_unmute.events import ClosingToolStarted, Refused, Source
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.events import ClosingToolStarted, Refused
+from pipecat_unmute.models.protocol import Json, ToolCall
 from pipecat_unmute.spec import FinishRule
-from pipecat_unmute.steps import template, wording
-from pipecat_unmute.steps.actions import Say, Speech, Verdict
+from pipecat_unmute.steps import arguments, read_back, saving, template, wording
+from pipecat_unmute.steps.actions import Say, Speech
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.visit import ReadBack
+from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.values.language import fold
-from pipecat_unmute.values.spoken import InvalidValue, is_absent
+from pipecat_unmute.values.spoken import InvalidValue
 from pipecat_unmute.values.store import plain
 
 
@@ -32,61 +32,35 @@ def objection(scene: Scene, step: Step, call: ToolCall, taken: Sequence[ToolCall
         return wording.ONE_AT_A_TIME
     if scene.visit.tried:
         return wording.ASK_BEFORE_RETRY.format(tool=call.name)
-    allowed = step.parameters[call.name]
-    required = [name for name in allowed if allowed[name]]
-    if call.arguments.keys() - allowed or any(is_absent(call.arguments.get(n)) for n in required):
-        return wording.BAD_ARGUMENTS.format(tool=call.name, required=required, allowed=[*allowed])
-    for name, value in call.arguments.items():
-        if len(str(value)) > limits.MAX_VALUE_CHARS:
-            return wording.TOO_LONG.format(name=name, limit=limits.MAX_VALUE_CHARS)
     return None
 
 
-def needs_read_back(scene: Scene, call: ToolCall) -> bool:
-    """Whether the caller must hear this call first.
-
-    A check decides whether they agreed. If it fails, a plain yes and the same call again will do.
-    """
-    rule, pending = rule_for(scene, call), scene.visit.read_back
-    repeats = pending is not None and pending.status == "unjudged" and pending.call == call
-    return bool(rule and rule.confirm) and not repeats
-
-
-def read_back(scene: Scene, call: ToolCall) -> None:
-    """Read a call's arguments to the caller instead of running it."""
-    scene.visit.read_back = ReadBack(call, _line(scene, call))
-    scene.turn.due = True
-
-
-def judged(scene: Scene, pending: ReadBack, verdict: Verdict) -> ToolCall | None:
-    """The call to run, if the caller agreed to a line that still holds."""
-    scene.turn.due = True
-    if isinstance(verdict, str):
-        latest = scene.transcript.spoken(scene.visit)[-1:]
-        is_yes = any(scene.state.reader.language.starts_with_yes(str(m["content"])) for m in latest)
-        pending.status = "unjudged" if is_yes else "stale"
-    elif verdict.name != "agreed":
-        pending.status = "stale"
-    elif _line(scene, pending.call) != pending.line:
-        read_back(scene, pending.call)
+def propose(scene: Scene, call: ToolCall) -> None:
+    """Read a call back, unless it ignores an answer that the caller has taken back."""
+    step = scene.visit.step
+    assert step
+    changed = arguments.changes(scene, call).keys()
+    reopened = _reopened(scene, step)
+    if any(other.tools or changed.isdisjoint(other.variables) for other in reopened):
+        scene.end_step("went_back")
     else:
-        scene.turn.due = False
-        return ToolCall(pending.call.name, pending.call.arguments)
-    return None
-
-
-def _line(scene: Scene, call: ToolCall) -> str:
-    rule, step = rule_for(scene, call), scene.visit.step
-    assert rule and rule.confirm and step
-    # An argument that was left out must not be read from the state, which the tool will not get.
-    return scene.line(rule.confirm, dict.fromkeys(step.parameters[call.name]) | {**call.arguments})
+        scene.corrections.clear()
+        read_back.of_call(scene, call, by_model=True)
 
 
 def starts(scene: Scene, call: ToolCall) -> bool:
-    """Note that a closing tool is starting, unless its turn was abandoned."""
-    visit, step = scene.visit, scene.visit.step
-    if not step or scene.ended or scene.closing or call.id not in scene.turn.running:
+    """Note that a closing tool is starting, unless its turn was abandoned or the caller went on."""
+    visit, step, turn = scene.visit, scene.visit.step, scene.turn
+    if not step or scene.ended or scene.closing or call.id not in turn.running:
         return False
+    if scene.caller.speaking or (visit.read_back and visit.read_back.status != "agreed"):
+        del turn.running[call.id]
+        turn.due = True
+        return False
+    if visit.read_back:
+        # The caller has now agreed to these, whatever the tool makes of them.
+        for name in _values_read_back(scene, step, call).keys() - arguments.changes(scene, call):
+            scene.route.provisional.pop(name, None)
     scene.closing, visit.read_back = call, None
     progress = scene.route.progress(step.task)
     progress.in_doubt = [*{*progress.in_doubt, step.name}]
@@ -108,15 +82,23 @@ def returned(scene: Scene, call: ToolCall, result: object, *, failed: bool) -> N
     if not succeeded:
         return
     progress.closed.append(step.name)
+    scene.hearing.note_result(call, result)
+    used = _values_used(scene, step, call)
+    # A step whose answer was corrected in the call itself need not be asked again.
+    for other in scene.route.earlier(step):
+        if other.name in progress.redo and not other.variables.isdisjoint(used):
+            scene.route.mark_done(other)
     data = plain(result)
     found = {**call.arguments, **data} if isinstance(data, dict) else data
     try:
         values = step.read(
             found if isinstance(found, dict | list) else call.arguments, scene.state.reader
         )
-        source: Source = "call_end" if scene.ended else "tool"
-        scene.route.save(step, values, source, confirmed=not scene.ended)
+        saving.submit(scene, Proposal(used | values, "tool", vouched={*used, *values}))
     except InvalidValue as error:
+        with suppress(InvalidValue):
+            if used := {name: used[name] for name in used.keys() - step.lists}:
+                saving.submit(scene, Proposal(used, "tool", vouched=used), ends_step=False)
         # The tool has acted, so it stays closed, and the model ends the step with `finish`.
         scene.state.emit(Refused(step.name, call.name, str(error)))
         return
@@ -135,7 +117,9 @@ def note_result(scene: Scene, result: object, *, succeeded: bool) -> None:
     """Note a step tool's result, which the caller has yet to hear."""
     scene.visit.returned += 1
     scene.turn.after_result = "succeeded" if succeeded else "failed"
+    scene.visit.last_tool_failed = not succeeded
     if succeeded:
+        scene.visit.finished_early = False
         scene.visit.results.append(result)
 
 
@@ -144,6 +128,31 @@ def is_error(result: object) -> bool:
     return isinstance(result, Mapping) and bool(
         result.get("error") or any(result.get(key) is False for key in ("success", "ok"))
     )
+
+
+def _reopened(scene: Scene, step: Step) -> list[Step]:
+    return [other for other in scene.route.earlier(step) if other.name in scene.corrections]
+
+
+def _values_read_back(scene: Scene, step: Step, call: ToolCall) -> Json:
+    """A call's values, and the other answers of this task that its line says whole."""
+    said = template.paths(step.spec.rules[call.name].confirm)
+    answers = {name for other in scene.route.earlier(step) for name in other.variables}
+    inputs = scene.state.store.inputs()
+    from_state = {name: inputs[name] for name in inputs if name in answers and (name,) in said}
+    return from_state | arguments.as_values(scene, dict(call.arguments))
+
+
+def _values_used(scene: Scene, step: Step, call: ToolCall) -> Json:
+    """What the state needs in order to match a call that ran."""
+    changed, confirmed = arguments.changes(scene, call), scene.state.record.confirmed
+    origins = scene.state.record.origins
+    return {
+        name: value
+        for name, value in _values_read_back(scene, step, call).items()
+        if name in changed
+        or not (name in confirmed or name not in origins or origins[name].source == "given")
+    }
 
 
 def _matches(rule: FinishRule, result: object) -> bool:

@@ -13,6 +13,8 @@ def guess(scene: Scene) -> Ask | None:
         return None
     if scene.check and scene.check.agreement:
         return requests.reply(scene, visit)
+    if scene.must_go_back:
+        return None
     if step is None:
         task = _likely_task(scene)
     else:
@@ -39,7 +41,7 @@ def guess(scene: Scene) -> Ask | None:
 def _likely_task(scene: Scene) -> str | None:
     """The task that was left, or else the first, until one has finished."""
     record, turn = scene.state.record, scene.turn
-    if not (turn.asking and scene.visit.turns and scene.rounds == 1):
+    if not (scene.check or (turn.asking and scene.visit.turns and scene.rounds == 1)):
         return None
     tasks = [*record.tasks, *([] if record.finished else scene.plan.task_tools)]
     return next((task for task in tasks if task in scene.plan.task_tools), None)

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,7 @@ from pipecat_unmute.spec import (
     AgentSpec,
     AppTool,
     Assign,
+    FinishRule,
     SpecError,
     TaskGroupSpec,
     TaskSpec,
@@ -34,6 +36,14 @@ class MissingValue(InvalidValue):
         self.given = given
 
 
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a tool. `is_text` means that the tool declares it as a string."""
+
+    required: bool
+    is_text: bool
+
+
 class Step:
     """One step of one group."""
 
@@ -42,8 +52,9 @@ class Step:
         self.index = group.steps.index(spec)
         self.variables = frozenset(assign.variable for assign in spec.assigns)
         self.lists = frozenset(assign.variable for assign in spec.assigns if assign.append)
+        self.inferred = frozenset(assign.variable for assign in spec.assigns if assign.inferred)
         self.tools = {tool_name(tool): tool for tool in spec.tools}
-        self.parameters = {name: _parameters(self.tools[name]) for name in spec.rules}
+        self.parameters = {name: _parameters(tool) for name, tool in self.tools.items()}
         self._fields = fields
 
         self.prompt_reads = template.names(spec.instructions, spec.announce)
@@ -52,6 +63,7 @@ class Step:
         for name, rule in spec.rules.items():
             allowed = self.parameters[name].keys()
             _check_names(self.name, template.names(rule.confirm), [*allowed, *fields])
+            self._check_read_back(rule)
             acts_on |= allowed | template.names(rule.confirm, rule.say)
         self.reads = self.prompt_reads | acts_on
 
@@ -62,6 +74,15 @@ class Step:
         required = [_argument(assign) for assign in spec.assigns if not assign.optional]
         schema = {"type": "object", "properties": properties, "required": required}
         self.finish = Tool("finish", wording.FINISH_TOOL, schema)
+
+    def is_tool_input(self, variable: str) -> bool:
+        """Whether one of the step's tools takes this value, which shows that it is the caller's."""
+        return any(variable in parameters for parameters in self.parameters.values())
+
+    def reads_back(self, variable: str) -> bool:
+        """Whether the caller hears the whole of this value before any of its closing tools runs."""
+        rules = self.spec.rules.values()
+        return bool(rules) and all((variable,) in template.paths(rule.confirm) for rule in rules)
 
     def read(self, result: object, reader: Reader, defaults: Json | None = None) -> Json:
         """The clean values in a result, by variable. `defaults` stand in for absent ones.
@@ -77,7 +98,7 @@ class Step:
                 known = {name: self._fields[assign.variable]}
                 value = next((v for k, v in result.items() if property_named(str(k), known)), None)
             if not is_absent(value):
-                value = reader.read(name, _bounded(name, value), self._fields[assign.variable])
+                value = reader.read(name, bounded(name, value), self._fields[assign.variable])
             if not is_absent(value) and value != {}:
                 values[assign.variable] = value
             elif not assign.optional and assign.variable not in values:
@@ -85,6 +106,16 @@ class Step:
         if missing:
             raise MissingValue("; ".join(missing), values)
         return values
+
+    def _check_read_back(self, rule: FinishRule) -> None:
+        said = template.names(rule.confirm)
+        for name, parameter in self.parameters[rule.name].items():
+            if rule.confirm and parameter.required and name not in {*said, *self._fields}:
+                raise SpecError(
+                    f"Task {self.name!r}: the caller would agree to {rule.name!r} without hearing "
+                    f"its {name!r}. Add {{{{{name}}}}} to confirm, or name the parameter after a "
+                    "field of the state."
+                )
 
 
 class Plan:
@@ -106,6 +137,12 @@ class Plan:
         step_tools = {name for step in every for name in step.tools}
         self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
         self.closing_names = {name for step in every for name in step.spec.rules}
+        self.inferred = frozenset(name for step in every for name in step.inferred)
+        self.step_names = frozenset(step.name for step in every)
+        self.read_backs = {
+            task: [rule.confirm for s in steps for rule in s.spec.rules.values() if rule.confirm]
+            for task, steps in self.steps.items()
+        }
         plain_tools = {
             name for step in every for name in step.tools.keys() - step.spec.rules.keys()
         }
@@ -131,7 +168,8 @@ def _argument(assign: Assign) -> str:
     return str(first) if is_name else assign.variable
 
 
-def _bounded(name: str, value: object) -> Any:
+def bounded(name: str, value: object) -> Any:
+    """A value as JSON data, or `InvalidValue` if it is too long or is no such data."""
     try:
         if len(to_json(value, fallback=str).decode()) <= limits.MAX_VALUE_CHARS:
             return plain(value)
@@ -140,12 +178,18 @@ def _bounded(name: str, value: object) -> Any:
     raise InvalidValue(wording.TOO_LONG.format(name=name, limit=limits.MAX_VALUE_CHARS))
 
 
-def _parameters(tool: AppTool) -> dict[str, bool]:
-    """A tool's parameters, and whether each is required."""
+def _parameters(tool: AppTool) -> dict[str, Parameter]:
     if not callable(tool):
-        return {name: name in tool.required for name in tool.properties}
-    parameters = [*inspect.signature(tool).parameters.values()][1:]
-    return {p.name: p.default is p.empty for p in parameters if p.kind is not p.VAR_KEYWORD}
+        return {
+            name: Parameter(name in tool.required, schema.get("type") == "string")
+            for name, schema in tool.properties.items()
+        }
+    text = (str, str | None, "str", "str | None")
+    return {
+        p.name: Parameter(p.default is p.empty, p.annotation in text)
+        for p in [*inspect.signature(tool).parameters.values()][1:]
+        if p.kind is not p.VAR_KEYWORD
+    }
 
 
 def _check_names(task: str, names: Collection[str], known: Collection[str]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipecat_unmute import limits
 from pipecat_unmute.models.protocol import Json, ModelRequest, Tool
-from pipecat_unmute.steps import template, wording
+from pipecat_unmute.steps import corrections, template, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
@@ -15,6 +15,7 @@ from pipecat_unmute.steps.visit import ReadBack, Turn, Visit
 from pipecat_unmute.steps.wording import quoted
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_SHORT_INSTRUCTIONS = 200
 _NOT_YET = Tool("not_yet", wording.NOT_YET_TOOL)
 _AGREED = Tool("agreed", wording.AGREED_TOOL)
 _LEAVE = Tool(
@@ -47,11 +48,14 @@ def reply(scene: Scene, visit: Visit) -> Ask:
 
     spec_tools = tuple(visit.step.spec.tools if visit.step else scene.plan.spec.tools)
     if step:
-        tools = [step.finish] if finish_only else _step_tools(scene, step)
+        tools = [step.finish] if finish_only else _step_tools(scene, visit, step)
     else:
         tools = [] if visit.ends_call or scene.ended else [*scene.plan.task_tools.values()]
     is_open = not (finish_only or visit.ends_call)
-    request = ModelRequest("\n\n".join(parts), _well_formed(messages), tuple(tools))
+    messages = _well_formed(messages, is_first=not scene.transcript.latest_speech(1))
+    if step and (order := _opening_note(scene, visit, step)):
+        messages.append({"role": "developer", "content": order})
+    request = ModelRequest("\n\n".join(parts), messages, tuple(tools))
     speech = Speech(visit, opens=True, is_last=visit.ends_call, results_told=visit.returned)
     return Ask(request, spec_tools if is_open and step is visit.step else (), is_open, speech)
 
@@ -61,7 +65,7 @@ def preview(scene: Scene, messages: Sequence[Any]) -> Ask:
     future = copy(scene)
     future.transcript, future.turn = copy(scene.transcript), Turn()
     future.transcript.replace(messages)
-    future.visit = replace(scene.visit, turns=scene.visit.turns + 1)
+    future.visit = replace(scene.visit, turns=scene.visit.turns + 1, finished_early=False)
     return reply(future, future.visit)
 
 
@@ -83,23 +87,50 @@ def finish_check(scene: Scene, step: Step) -> Check:
         parts.append(held.format(values=quoted(hold.values)))
     elif scene.ended:
         parts.append(wording.DECIDE_HUNG_UP)
-    not_yet = _NOT_YET
-    if scene.ended and (steps := _earlier_steps(scene, step)):
-        parts.append(wording.DECIDE_CHANGED)
-        not_yet = replace(_NOT_YET, parameters={"type": "object", "properties": {"steps": steps}})
-    return Check(_decision(scene, parts, step.finish, not_yet), limits.CHECK_SECONDS)
+    return _with_corrections(scene, step, parts, limits.CHECK_SECONDS, step.finish)
 
 
-def agreement_check(scene: Scene, read_back: ReadBack) -> Check:
-    """Did the caller agree to what was read back?"""
+def correction_check(scene: Scene, step: Step) -> Check:
+    """Did the caller take back an earlier answer? It serves a step that no check can end."""
+    parts = [*_lead(scene), wording.DECIDE_TAKEN_BACK]
+    not_yet = _not_yet(scene, step)
+    return Check(_decision(scene, parts, not_yet), limits.CHECK_SECONDS)
+
+
+def start_check(scene: Scene) -> Check:
+    """Has the caller asked for a task that the main agent did not start?"""
+    parts = [*_lead(scene), wording.DECIDE_START]
+    request = _decision(scene, parts, *scene.plan.task_tools.values(), _NOT_YET)
+    return Check(request, limits.CHECK_SECONDS)
+
+
+def agreement_check(scene: Scene, step: Step, read_back: ReadBack) -> Check:
+    """The caller said yes and something more. Does that take the yes away?"""
     parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(read_back.line))]
-    return Check(_decision(scene, parts, _AGREED, _NOT_YET), limits.WAIT_SECONDS, agreement=True)
+    check = _with_corrections(scene, step, parts, limits.WAIT_SECONDS, _AGREED)
+    return replace(check, agreement=True)
 
 
 def summary(scene: Scene) -> Summarize:
     """The request for a summary of the call so far."""
     messages = [*scene.transcript.spoken(Visit(None)), _user(wording.SUMMARIZE_NOW)]
     return Summarize(ModelRequest(wording.SUMMARIZE, messages))
+
+
+def _with_corrections(
+    scene: Scene, step: Step, parts: list[str], seconds: float, tool: Tool
+) -> Check:
+    # A small model that is offered steps to name says `not_yet` even to a plain answer.
+    if not corrections.is_possible(scene):
+        return Check(_decision(scene, parts, tool, _NOT_YET), seconds)
+    parts.append(wording.DECIDE_CHANGED)
+    return Check(_decision(scene, parts, tool, _not_yet(scene, step)), seconds)
+
+
+def _not_yet(scene: Scene, step: Step) -> Tool:
+    if steps := _earlier_steps(scene, step):
+        return replace(_NOT_YET, parameters={"type": "object", "properties": {"steps": steps}})
+    return _NOT_YET
 
 
 def _decision(scene: Scene, parts: list[str], *tools: Tool) -> ModelRequest:
@@ -139,12 +170,25 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
     if step.name in progress.in_doubt:
         yield wording.IN_DOUBT.format(tools=" or ".join(rules))
     if scene.has_yet_to_speak(visit):
-        yield wording.BEGUN if step.tools else wording.OPEN
+        yield wording.BEGUN
     if visit is scene.visit and (hold := scene.state.record.hold):
         yield wording.HELD.format(values=quoted(hold.values))
     if visit.read_back:
         call = visit.read_back.call
-        yield wording.READ_BACK.format(tool=call.name, values=quoted(call.arguments))
+        note = wording.NOT_SAVED if visit.read_back.proposal else wording.READ_BACK
+        yield note.format(tool=call.name, values=quoted(call.arguments))
+
+
+def _opening_note(scene: Scene, visit: Visit, step: Step) -> str | None:
+    """A small model carries on from the last message, so an opening's order is repeated there."""
+    # An answer that no check has read is to be used, and not asked for again.
+    is_retry = visit is scene.visit and scene.turn.empty_replies > 0 and not visit.unchecked
+    if step.tools or not step.variables or not (is_retry or scene.has_yet_to_speak(visit)):
+        return None
+    # Long instructions would be paid for twice.
+    if len(step.spec.instructions) > _SHORT_INSTRUCTIONS:
+        return None
+    return wording.OPEN.format(instructions=_instructions(scene, step))
 
 
 def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
@@ -157,19 +201,33 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
     just = [back.task] if back and back.request is None and is_news else []
     if finished := [task for task in record.finished if task not in just]:
         yield wording.FINISHED.format(tasks=", ".join(finished))
-    if paused := [task for task in record.tasks if task not in just]:
-        yield wording.PAUSED.format(tasks=", ".join(paused))
+    for task in (task for task in record.tasks if task not in just and task in scene.plan.steps):
+        yield from _unfinished(scene, task)
     if just:
         yield wording.JUST_FINISHED.format(task=just[0])
     elif back and is_news:
         yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
     if back and back.failed_steps:
         yield wording.JUST_FAILED.format(steps=", ".join(back.failed_steps))
+    if back and back.tools_not_run:
+        yield wording.NOT_RUN_YET.format(tools=" and ".join(back.tools_not_run))
 
 
-def _step_tools(scene: Scene, step: Step) -> list[Tool]:
+def _unfinished(scene: Scene, task: str) -> Iterator[str]:
+    progress = scene.route.progress(task)
+    left = [step.name for step in scene.plan.steps[task] if step.name not in progress.done]
+    done = ", ".join(progress.done) or "nothing"
+    yield wording.PAUSED.format(task=task, done=done, left=", ".join(left))
+    if tools := scene.route.tools_not_run(task):
+        yield wording.NOT_RUN_YET.format(tools=" and ".join(tools))
+
+
+def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:
     can_finish = not step.spec.rules or step.name in scene.route.progress(step.task).closed
-    tools = [step.finish, _LEAVE] if can_finish else [_LEAVE]
+    tools = [step.finish, _LEAVE] if can_finish and not visit.finished_early else [_LEAVE]
+    if visit.finished_early and scene.state.record.hold:
+        # A model that is set on calling something would otherwise leave the task.
+        tools.insert(0, Tool("ask_to_confirm", wording.CONFIRM_TOOL, step.finish.parameters))
     if steps := _earlier_steps(scene, step):
         schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
         tools.append(Tool("go_back_to_step", wording.GO_BACK_TOOL, schema))
@@ -181,12 +239,14 @@ def _earlier_steps(scene: Scene, step: Step) -> Json | None:
     return {"type": "array", "items": {"type": "string", "enum": names}} if names else None
 
 
-def _well_formed(messages: list[Any]) -> Sequence[Any]:
+def _well_formed(messages: list[Any], *, is_first: bool) -> list[Any]:
     """Newer Gemini and Claude models reject a request that opens on a call or ends on a reply."""
     chat = [m for m in messages if isinstance(m, dict) and m["role"] not in ("system", "developer")]
     if chat and chat[0].get("tool_calls"):
         messages.insert(0, _user(wording.NO_NEW_WORDS))
-    if not chat or chat[-1]["role"] == "assistant":
+    if not chat and is_first:
+        messages.append(_user(wording.NO_WORDS_YET))
+    elif not chat or chat[-1]["role"] == "assistant":
         messages.append(_user(wording.NO_NEW_WORDS))
     return messages
 

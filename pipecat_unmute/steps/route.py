@@ -13,6 +13,7 @@ from pipecat_unmute.record import Hold, Origin, SnapshotError, TaskRecord
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.values.language import fold, squash
+from pipecat_unmute.values.spoken import InvalidValue
 
 if TYPE_CHECKING:
     from pipecat_unmute.state import CallState
@@ -23,6 +24,8 @@ class Route:
 
     def __init__(self, plan: Plan, state: CallState[Any]) -> None:
         self._plan, self._state, self._record = plan, state, state.record
+        # Values that went on to a read-back with no evidence, and what each replaced.
+        self.provisional: dict[str, tuple[Step, Json]] = {}
         if self._record.task not in (None, *plan.steps):
             raise SnapshotError(f"The snapshot is in the unknown task {self._record.task!r}.")
 
@@ -64,28 +67,74 @@ class Route:
         """Raise `InvalidValue` if saving would fail."""
         self._state.store.check(self._changes(step, values))
 
-    def save(self, step: Step, values: Json, source: Source, *, confirmed: bool) -> None:
-        """Save all of the values and end the step, or raise `InvalidValue` and do nothing."""
+    def save(
+        self,
+        step: Step,
+        values: Json,
+        source: Source,
+        *,
+        confirmed: Collection[str],
+        provisional: Collection[str] = (),
+        ends_step: bool = True,
+    ) -> None:
+        """Save all of the values, or raise `InvalidValue` and do nothing."""
         state, record = self._state, self._record
         later = self._plan.steps[step.task][step.index + 1 :]
         applied = [other for other in later if self._still_applies(other)]
+        before = state.store.inputs()
         changed = state.store.change(self._changes(step, values))
         if appended := step.lists & values.keys():
             self.progress(step.task).appended[step.name] = {name: values[name] for name in appended}
         if step.task in record.finished and not self.progress(step.task).done:
             # A new run's answers must not pass for one set with those of the run before.
             for other in self._plan.steps[step.task]:
-                self._unconfirm(self._saved_by(other))
-        self._unconfirm(values)
-        record.confirmed += values if confirmed else ()
-        record.origins |= dict.fromkeys(values, Origin(source, step.name))
+                self.unconfirm(self._saved_by(other))
+        self.unconfirm(values)
+        record.confirmed += [name for name in values if name in confirmed]
+        # A value that a closing tool only took as it stood still comes from where it did.
+        own = [name for name in values if name in step.variables or name in changed]
+        record.origins |= dict.fromkeys(own, Origin(source, step.name))
+        for name in values:
+            _, replaced = self.provisional.pop(name, (step, _only(before, name)))
+            if name in provisional:
+                self.provisional[name] = step, replaced
         record.hold = None
-        self.mark_done(step)
+        if ends_step:
+            self.mark_done(step)
         stale = [self._clear(other) for other in applied if not self._still_applies(other)]
         self.reopen_readers(changed, step)
-        saved = {name: getattr(state.values, name) for name in values}
-        for event in (Saved(step.name, saved, source, confirmed), *stale):
+        for event in (*self._saved_events(step, values, source, confirmed), *stale):
             state.emit(event)
+
+    def take_back_provisional(self) -> None:
+        """Undo the saves that counted on a read-back, which the caller never agreed to."""
+        for name, (step, replaced) in [*self.provisional.items()]:
+            del self.provisional[name]
+            if name not in self._saved_by(step):
+                continue
+            offered = _only(self.answers(step), name)
+            try:
+                self._state.forget([name], keep=replaced)
+            except InvalidValue:
+                # The model has no default for it, or another value depends on it.
+                continue
+            self.progress(step.task).appended.get(step.name, {}).pop(name, None)
+            self._reopen(step)
+            self._state.emit(Dropped(step.name, offered, "no_evidence"))
+
+    def will_read_back(self, step: Step, variable: str) -> bool:
+        """Whether the caller will hear a value read back before any tool can act on it."""
+        done = self.progress(step.task).done
+        later = (s for s in self._plan.steps[step.task][step.index + 1 :] if s.name not in done)
+        acting = next((other for other in later if other.tools), None)
+        return acting is not None and not acting.spec.skip_if and acting.reads_back(variable)
+
+    def tools_not_run(self, task: str) -> tuple[str, ...]:
+        """The closing tools of a task's steps in which none has succeeded or may have."""
+        progress = self.progress(task)
+        ran = {*progress.closed, *progress.in_doubt}
+        steps = (step for step in self._plan.steps[task] if step.name not in ran)
+        return tuple(name for step in steps for name in step.spec.rules)
 
     def reopen_readers(self, changed: Collection[str], by: Step | None = None) -> None:
         """Ask again the steps that read a changed value."""
@@ -127,11 +176,19 @@ class Route:
 
     def go_back(self, step: Step, steps: object) -> str | None:
         """Reopen the earlier steps that a model named, or say why not."""
+        chosen = self.steps_named(step, steps)
+        if isinstance(chosen, str):
+            return chosen
+        for target in chosen:
+            self.redo(target)
+        return None
+
+    def steps_named(self, step: Step, steps: object) -> list[Step] | str:
+        """The earlier steps that a model named, or why the call cannot go back to them."""
         if not steps:
             return wording.NO_STEP_NAMED
         names = steps if isinstance(steps, list) else str(steps).split(",")
-        earlier, progress = self.earlier(step), self.progress(step.task)
-        closed = [other for other in earlier if other.name in progress.closed]
+        earlier = self.earlier(step)
         # A model may name the value instead of its step.
         known = {squash(variable): other for other in earlier for variable in other.variables}
         known |= {squash(other.name): other for other in earlier}
@@ -140,14 +197,38 @@ class Route:
             if (target := known.get(squash(name))) is None:
                 choices = ", ".join(other.name for other in earlier) or wording.NO_EARLIER_STEP
                 return wording.BAD_STEP.format(name=name, steps=choices)
-            for other in closed:
-                if other is target or other.reads & target.variables:
-                    return wording.STEP_IS_CLOSED.format(name=target.name, closed=other.name)
-            chosen.append(target)
-        for target in chosen:
-            self._reopen(target)
-            progress.redo.append(target.name)
-        return None
+            if closed := self.acted_on(target):
+                return wording.STEP_IS_CLOSED.format(name=target.name, closed=closed.name)
+            if target not in chosen:
+                chosen.append(target)
+        return chosen
+
+    def acted_on(self, target: Step) -> Step | None:
+        """The step whose closing tool has used a step's answer, which makes that final."""
+        closed = self.progress(target.task).closed
+        steps = (step for step in self._plan.steps[target.task] if step.name in closed)
+        return next((s for s in steps if s is target or s.reads & target.variables), None)
+
+    def redo(self, step: Step) -> None:
+        """Have a step run again. Its values stay, unconfirmed."""
+        self._reopen(step)
+        if step.name not in (redo := self.progress(step.task).redo):
+            redo.append(step.name)
+
+    def unconfirm(self, names: Collection[str]) -> None:
+        """Take the confirmation from values, which stay."""
+        self._record.confirmed = [name for name in self._record.confirmed if name not in names]
+
+    def _saved_events(
+        self, step: Step, values: Json, source: Source, confirmed: Collection[str]
+    ) -> list[Saved]:
+        """One event, or two when only some of the values are confirmed."""
+        saved = {name: getattr(self._state.values, name) for name in values}
+        sure = {name: value for name, value in saved.items() if name in confirmed}
+        rest = {name: value for name, value in saved.items() if name not in confirmed}
+        if sure and rest:
+            return [Saved(step.name, sure, source, True), Saved(step.name, rest, source, False)]
+        return [Saved(step.name, saved, source, not rest and source != "call_end")]
 
     def _changes(self, step: Step, values: Json) -> Json:
         lists = step.lists & values.keys()
@@ -164,10 +245,7 @@ class Route:
     def _reopen(self, step: Step) -> None:
         progress = self.progress(step.task)
         progress.done = [name for name in progress.done if name != step.name]
-        self._unconfirm(step.variables)
-
-    def _unconfirm(self, names: Collection[str]) -> None:
-        self._record.confirmed = [name for name in self._record.confirmed if name not in names]
+        self.unconfirm(step.variables)
 
     def _saved_by(self, step: Step) -> set[str]:
         origins = self._record.origins
@@ -198,3 +276,7 @@ class Route:
             if not quiet:
                 logger.error(f"skip_if of {step.name!r} raised {type(error).__name__}, so it runs.")
             return False
+
+
+def _only(values: Json, name: str) -> Json:
+    return {name: values[name]} if name in values else {}

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from loguru import logger
 
-from pipecat_unmute.events import DropReason, Outcome, StepEnded, StepStarted
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.events import Dropped, DropReason, Outcome, StepEnded, StepStarted
+from pipecat_unmute.models.protocol import Json, ToolCall
 from pipecat_unmute.steps import template
 from pipecat_unmute.steps.actions import Check, HangUp, Say, Speech, Summarize, Verdict
+from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Route
 from pipecat_unmute.steps.transcript import Transcript
@@ -34,6 +35,7 @@ class Scene:
         lasting: Actions that do too.
         app_tool_names: The tools that the app offers in every step.
         spoken_finishes: How many steps in a row were ended by a reply that spoke.
+        corrections: The steps that the caller's words reopened, with any new values in them.
         ended: Settling has begun.
     """
 
@@ -41,6 +43,7 @@ class Scene:
         self.plan, self.state = plan, state
         self.route = Route(plan, state)
         self.transcript = Transcript()
+        self.hearing = Hearing(self.transcript, state)
         self.visit = Visit(None, opened=True)
         self.turn = Turn()
         self.caller = Caller()
@@ -52,6 +55,7 @@ class Scene:
         self.closing: ToolCall | None = None
         self.lasting: deque[Say | HangUp] = deque()
         self.failed_steps: list[str] = []
+        self.corrections: dict[str, Json] = {}
         self.app_tool_names: Collection[str] = ()
         self.hanging_up = self.ended = False
 
@@ -67,7 +71,9 @@ class Scene:
         assert step
         if outcome == "left":
             self.state.record.task = None
+            self.drop_corrections()
         self.route.drop_hold(_DROP_REASONS.get(outcome, "step_failed"))
+        self.drop_unproven()
         self.state.emit(StepEnded(step.task, step.name, outcome))
         if self.ended:
             self.visit = Visit(None)
@@ -84,8 +90,34 @@ class Scene:
         visit = Visit(step, set(self.turn.untold_ids), self.transcript.position)
         if step is None:
             ends_call = self.plan.steps[task][0].group.then == "end"
-            visit.hand_back = HandBack(task, None, tuple(self.failed_steps), ends_call)
+            not_run = self.route.tools_not_run(task)
+            visit.hand_back = HandBack(task, None, tuple(self.failed_steps), ends_call, not_run)
         return visit
+
+    def drop_unproven(self) -> None:
+        """Report the values that the current step was given with no evidence."""
+        if (step := self.visit.step) and (values := self.visit.unproven):
+            self.visit.unproven = {}
+            self.state.emit(Dropped(step.name, values, "no_evidence"))
+
+    def drop_corrections(self) -> None:
+        """Report the new values for reopened steps, which the call will not get back to now."""
+        pending, self.corrections = self.corrections, {}
+        for step, values in pending.items():
+            if values:
+                self.state.emit(Dropped(step, values, "went_back"))
+
+    @property
+    def must_go_back(self) -> bool:
+        """Whether the caller has taken back an answer, and its step has yet to run again."""
+        step = self.visit.step
+        if step is None or not self.corrections:
+            return False
+        redo = self.route.progress(step.task).redo
+        return any(
+            other.name in self.corrections and other.name in redo and other.index < step.index
+            for other in self.route.earlier(step)
+        )
 
     def line(self, text: str, *scopes: Mapping[str, Any]) -> str:
         """A fixed line, with its values as they are said."""
@@ -128,6 +160,7 @@ class Scene:
         self.visit, self.summarizing = visit, None
         self.forget_check()
         turn.due, turn.held_finish, turn.empty_replies, turn.after_result = True, None, 0, "none"
+        turn.is_unanswered = False
         if visit.hand_back:
             turn.ended_tasks.add(visit.hand_back.task)
             if visit.hand_back.request is None:

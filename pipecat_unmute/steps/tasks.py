@@ -11,7 +11,16 @@ from pipecat_unmute import limits
 from pipecat_unmute.events import Checked
 from pipecat_unmute.models.protocol import ToolCall
 from pipecat_unmute.spec import AgentSpec, SpecError
-from pipecat_unmute.steps import calls, closing, look_ahead, requests, wording
+from pipecat_unmute.steps import (
+    answering,
+    calls,
+    closing,
+    corrections,
+    look_ahead,
+    requests,
+    talk,
+    wording,
+)
 from pipecat_unmute.steps.actions import (
     Action,
     Ask,
@@ -48,7 +57,7 @@ class CallTasks:
             raise ValueError("This CallState already serves a call. Make one for each call.")
         model: Any = state.store.model
         self.scene = Scene(plan_for(spec, model), state)
-        state.tasks, state.reader = self, Reader(Language.of(spec.language), today)
+        state.tasks, state.reader = self, Reader(Language.of(spec.language, spec.phrases), today)
         apologies = wording.APOLOGIES.get(state.reader.language.code, wording.APOLOGIES["en"])
         self.gave_up_line, self.gave_up_after_tool_line = apologies
         self._started = False
@@ -89,6 +98,10 @@ class CallTasks:
         if not self.scene.caller.speaking:
             self.scene.caller.voice_began = self.scene.visit.heard_so_far
 
+    def caller_may_go_on(self, may: bool) -> None:
+        """Whether the caller's voice ended only a moment ago. A closing tool waits while it did."""
+        self.scene.caller.may_go_on = may
+
     def caller_started(self) -> None:
         """The caller's turn began."""
         self.start()
@@ -109,7 +122,8 @@ class CallTasks:
                 self.scene.lasting.append(Say(speech.must_be_heard, again))
         closes = self.scene.closing
         running = old.running.keys() - {closes.id if closes else None}
-        busy = old.cut_short or old.due or old.agenda or old.asking or running or unplayed
+        owed = old.cut_short or old.due or old.is_unanswered
+        busy = owed or old.agenda or old.asking or running or unplayed
         reading = visit.read_back and visit.read_back.status == "reading"
         cut_short = bool(busy or reading or visit.told < visit.returned or visit.ends_call)
         if visit.ends_call and not self.scene.caller.speaking:
@@ -142,7 +156,8 @@ class CallTasks:
         if said or old.after_tools:
             # With interruptions off, tools outlive their turn, and one reply serves both.
             scene.turn.running, scene.turn.after_tools = old.running, old.after_tools
-            scene.turn.agenda.extend(action for action in old.agenda if isinstance(action, Run))
+            for run in (action for action in old.agenda if isinstance(action, Run)):
+                self._carry_over(run)
 
     def next(self) -> Action | None:
         """The next thing to do, or None until something else happens."""
@@ -156,6 +171,11 @@ class CallTasks:
         if not (turn.agenda or turn.running or speaking):
             self._apply_what_waited()
         if turn.agenda:
+            first = turn.agenda[0]
+            closes = isinstance(first, Run) and first.closing
+            # "Yes... but" has a pause in it.
+            if closes and (speaking or scene.caller.may_go_on or scene.ended):
+                return None
             return turn.agenda.popleft()
         waits = turn.running or scene.closing or scene.summarizing
         if not turn.due or waits or (scene.check and scene.check.agreement):
@@ -184,15 +204,8 @@ class CallTasks:
         elif reply.calls and not (text and visit.ends_call):
             calls.take(scene, reply)
             turn.empty_replies = 0
-        elif text:
-            scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
-            if visit.read_back:
-                visit.read_back.status = "stale"
-            wanted = visit.unchecked and visit.can_be_checked and not turn.held_finish
-            if wanted and visit.step and not scene.ended:
-                visit.unchecked = False
-                scene.check, scene.verdict = requests.finish_check(scene, visit.step), None
-                turn.agenda.append(scene.check)
+        elif text or (reply.withheld and not scene.ended):
+            self._only_talked()
         elif not reply.waits and not scene.ended:
             self._retry()
 
@@ -215,9 +228,10 @@ class CallTasks:
     def decided(self, check: Check, verdict: Verdict) -> None:
         """A check came back. The answer to one that is no longer wanted is ignored."""
         if check is self.scene.check:
-            assert self.step
             self.scene.verdict = verdict
             name: Any = verdict if isinstance(verdict, str) else verdict.name
+            if isinstance(verdict, ToolCall) and name in self.scene.plan.task_tools:
+                name = "start"
             self.scene.state.emit(Checked(self.step, name))
 
     def summarized(self, request: Summarize, text: str) -> None:
@@ -268,11 +282,50 @@ class CallTasks:
         visit.turns += said
         if caller.began[0] is visit:
             visit.spoke = visit.unchecked = True
-            visit.tried = False
-        if visit.read_back:
-            visit.read_back.status = "answered" if caller.began[1] is visit.read_back else "stale"
+            visit.tried = visit.finished_early = False
+        if pending := visit.read_back:
+            is_answer = caller.began[1] is pending
+            pending.status = "answered" if is_answer else "stale"
+            pending.answers = pending.answers + said if is_answer else 0
         if hold := scene.state.record.hold:
             hold.answered = True
+        corrections.notice(scene, said)
+
+    def _carry_over(self, run: Run) -> None:
+        turn = self.scene.turn
+        if run.closing is None:
+            turn.agenda.append(run)
+            return
+        # It was waiting for quiet, and the caller's new words may be against it.
+        turn.running = {id_: call for id_, call in turn.running.items() if call not in run.calls}
+        turn.after_tools = []
+
+    def _only_talked(self) -> None:
+        scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
+        turn.is_unanswered = not turn.reply_spoke
+        if turn.reply_spoke:
+            scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
+        if visit.read_back:
+            visit.read_back.status = "stale"
+        if check := talk.check_after(scene):
+            visit.unchecked = False
+            scene.check, scene.verdict = check, None
+            turn.agenda.append(check)
+        else:
+            self._move_on()
+
+    def _move_on(self) -> None:
+        """The reply and its check have not ended the step."""
+        scene, turn = self.scene, self.scene.turn
+        if not turn.due:
+            talk.move_on(scene)
+        if turn.is_unanswered and not turn.due:
+            if talk.awaits_closing_tool(scene) and scene.visit.turns:
+                line = scene.state.reader.language.phrases.not_done_line or self.gave_up_line
+                turn.agenda.append(scene.say(line, Speech(scene.visit, opens=True)))
+            else:
+                self._retry()
+        turn.is_unanswered = False
 
     def _apply_what_waited(self) -> None:
         """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
@@ -281,26 +334,40 @@ class CallTasks:
             return
         if (verdict := scene.verdict) is not None:
             scene.forget_check()
-            if visit.read_back and visit.read_back.status == "answered":
-                if agreed := closing.judged(scene, visit.read_back, verdict):
-                    calls.run(scene, [agreed])
-            elif not isinstance(verdict, str) and verdict.name == "finish":
-                calls.finish(scene, verdict, "check")
+            self._apply(verdict)
         if turn.held_finish and visit.told >= visit.returned:
             held, turn.held_finish = turn.held_finish, None
             calls.finish(scene, held, "finish")
 
+    def _apply(self, verdict: Verdict) -> None:
+        scene, visit = self.scene, self.scene.visit
+        call = None if isinstance(verdict, str) else verdict
+        if visit.step and call and call.name == "not_yet":
+            corrections.take_from_check(scene, call.arguments.get("steps"))
+        if visit.read_back and visit.read_back.status == "answered":
+            answering.judged(scene, visit.read_back, verdict)
+            return
+        if call and visit.step is None and call.name in scene.plan.task_tools:
+            scene.start_task(call.name)
+        elif call and visit.step and call.name == "finish":
+            calls.finish(scene, call, "check")
+        if scene.visit is visit:
+            self._move_on()
+
     def _speak(self) -> Action | None:
         scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
         spec, read_back = visit.step.spec if visit.step else None, visit.read_back
-        # Any other prompt to a quiet caller would get a yes that is not to the read-back.
+        if visit.step and visit.step.name in scene.corrections and not scene.ended:
+            calls.correct(scene, visit.step)
+            return self.next()
+        # Repeat the read-back to a quiet caller, so that their next yes refers to it.
         if read_back and read_back.status in ("reading", "heard"):
-            turn.due, read_back.status = False, "reading"
+            turn.due, read_back.status, read_back.answers = False, "reading", 0
             speech = Speech(visit, opens=True, results_told=visit.returned, read_back=read_back)
             return scene.say(read_back.line, speech)
-        if read_back and read_back.status == "answered" and not scene.ended:
-            scene.check = requests.agreement_check(scene, read_back)
-            return scene.check
+        if read_back and read_back.status in ("answered", "agreed") and not scene.ended:
+            answering.answered(scene, read_back)
+            return self.next()
         if spec and spec.announce and not visit.announced:
             visit.announced, turn.due = True, spec.opening == "generate"
             speech = Speech(visit, opens=not turn.due, announces=True)
@@ -313,7 +380,7 @@ class CallTasks:
             self._apologise()
             return turn.agenda.popleft()
         scene.rounds += 1
-        turn.asking = requests.reply(scene, visit)
+        turn.asking = replace(requests.reply(scene, visit), screen=talk.screen_for(scene))
         return turn.asking
 
     def _retry(self) -> None:
@@ -332,4 +399,6 @@ class CallTasks:
         scene, turn = self.scene, self.scene.turn
         line = self.gave_up_line if turn.after_result == "none" else self.gave_up_after_tool_line
         turn.empty_replies = 0
-        turn.agenda.append(scene.say(line, Speech(is_last=scene.visit.ends_call)))
+        # The apology asks a question, so the words after it are an answer in this step.
+        speech = Speech(scene.visit, opens=True, is_last=scene.visit.ends_call)
+        turn.agenda.append(scene.say(line, speech))

@@ -11,8 +11,17 @@ _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}:\n]*)\}\}")
 
 def names(*templates: str | None) -> frozenset[str]:
     """The variables that templates read."""
-    paths = (path for text in templates for path in _PLACEHOLDER.findall(text or ""))
-    return frozenset(_keys(path)[0] for path in paths)
+    return frozenset(path[0] for text in templates for path in paths(text))
+
+
+def paths(template: str | None) -> frozenset[tuple[str, ...]]:
+    """What a template reads, each as a variable and then its parts."""
+    return frozenset(tuple(_keys(path)) for path in _PLACEHOLDER.findall(template or ""))
+
+
+def fixed_parts(template: str) -> list[str]:
+    """The text before, between and after a template's values."""
+    return _PLACEHOLDER.split(template)[::2]
 
 
 def render(template: str, values: Mapping[str, Any], show: Callable[[Any], str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from pipecat_unmute.models.protocol import Json, ToolCall
@@ -98,6 +99,11 @@ class Transcript:
         said = filter(_is_spoken, self.view(visit))
         return [{"role": message["role"], "content": message["content"]} for message in said]
 
+    def latest_speech(self, count: int) -> list[tuple[str, str]]:
+        """The role and the words of the last spoken messages before this turn's reply."""
+        said = islice(filter(_is_spoken, reversed(self._base)), count)
+        return [(message["role"], _text_of(message)) for message in said][::-1]
+
     def _first_own(self, messages: list[Any], visit: Visit) -> int:
         generation, offset = visit.began_at
         if generation == self._generation:
@@ -125,6 +131,11 @@ def _is_spoken(message: object) -> bool:
         and message["role"] in ("user", "assistant")
         and bool(message.get("content"))
     )
+
+
+def _text_of(message: Json) -> str:
+    content = message["content"]
+    return content if isinstance(content, str) else " ".join(p.get("text", "") for p in content)
 
 
 def _is_reasoning(message: Any) -> bool:

@@ -3,25 +3,53 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.events import Source
+from pipecat_unmute.models.protocol import Json, ToolCall
 from pipecat_unmute.steps.actions import Action, Ask, Speech
 from pipecat_unmute.steps.plan import Step
 
 
+@dataclass(frozen=True, repr=False)
+class Proposal:
+    """Clean values that something wants saved for the current step.
+
+    Attributes:
+        vouched: The ones that need no further evidence: the caller agreed to a line that said
+            them, or a closing tool ran on them or returned them.
+        is_correction: Code found them in the words that took back this step's earlier answer.
+    """
+
+    values: Json
+    source: Source
+    vouched: Collection[str] = ()
+    is_correction: bool = False
+
+
 @dataclass(eq=False, repr=False)
 class ReadBack:
-    """A closing tool's call that waits for the caller's agreement.
+    """A line that waits for the caller's yes: a closing tool's call, or a `finish`.
 
-    Its status moves from `reading` through `heard` to `answered`. It is `stale` when the caller
-    cut in or did not agree, and `unjudged` when the check failed, which leaves it to the reply.
+    Its status moves from `reading` through `heard` and `answered` to `agreed`. It is `stale` when
+    the caller cut in or did not agree.
+
+    Attributes:
+        proposal: The values that a yes saves. A closing tool's read-back has none.
+        answers: How many turns of the caller's answer it. "Yes" and "but later" can be two.
+        model_may_ask: The model made the call itself, so its next reply may ask what it likes.
+        was_unclear: The caller has been asked "yes or no?".
     """
 
     call: ToolCall
     line: str
-    status: Literal["reading", "heard", "answered", "stale", "unjudged"] = "reading"
+    proposal: Proposal | None = None
+    status: Literal["reading", "heard", "answered", "agreed", "stale"] = "reading"
+    answers: int = 0
+    model_may_ask: bool = False
+    was_unclear: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +60,7 @@ class HandBack:
     request: str | None = None
     failed_steps: tuple[str, ...] = ()
     ends_call: bool = False
+    tools_not_run: tuple[str, ...] = ()
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +77,9 @@ class Visit:
         returned: How many results its tools gave. The caller has heard `told` of them.
         tried: A closing tool ran, and the caller has not spoken since.
         incomplete: The values of the latest `finish` that lacked a required one.
+        unproven: Those of the latest that lacked evidence.
+        declined: The values that were put to the caller and got a no.
+        finished_early: A `finish` was refused as early, and nothing has happened since.
     """
 
     step: Step | None
@@ -65,7 +97,11 @@ class Visit:
     tried: bool = False
     read_back: ReadBack | None = None
     summary: str | None = None
-    incomplete: dict[str, Any] = field(default_factory=dict)
+    incomplete: Json = field(default_factory=dict)
+    unproven: Json = field(default_factory=dict)
+    declined: list[Json] = field(default_factory=list)
+    finished_early: bool = False
+    last_tool_failed: bool = False
 
     @property
     def heard_so_far(self) -> tuple[Visit | None, ReadBack | None]:
@@ -94,6 +130,7 @@ class Turn:
         running: Tool calls that have not returned, by id.
         after_tools: Built-in calls that wait for them.
         untold_ids: Tool calls that no speech has followed.
+        is_unanswered: The reply's words were all withheld, so something else must be said.
         held_finish: Sent once the caller has heard the tools' results.
     """
 
@@ -105,6 +142,7 @@ class Turn:
     speeches: list[Speech] = field(default_factory=list)
     reply_spoke: bool = False
     reply_asked: bool = False
+    is_unanswered: bool = False
     spoken_refusals: int = 0
     empty_replies: int = 0
     after_result: Literal["none", "failed", "succeeded"] = "none"
@@ -128,10 +166,12 @@ class Caller:
         unclear: Their latest speech has brought no words.
         began: The open visit, and the read-back that they had heard whole, as their turn began.
         voice_began: The same, as their voice was last detected. A turn can begin well after that.
+        may_go_on: Their voice ended only a moment ago, or has not ended.
     """
 
     speaking: bool = False
     has_spoken: bool = False
     unclear: bool = False
+    may_go_on: bool = False
     began: tuple[Visit | None, ReadBack | None] = (None, None)
     voice_began: tuple[Visit | None, ReadBack | None] | None = None

@@ -3,19 +3,25 @@
 from pipecat_unmute.testing.call import TextCall
 from pipecat_unmute.testing.scripted import ScriptedModel
 from pipecat_unmute.testing.weak import (
+    AgreeableModel,
     ChattyModel,
     EagerModel,
     ForgetfulModel,
+    InventingModel,
     ObedientModel,
     SilentModel,
+    TalkingModel,
 )
 
 __all__ = [
+    "AgreeableModel",
     "ChattyModel",
     "EagerModel",
     "ForgetfulModel",
+    "InventingModel",
     "ObedientModel",
     "ScriptedModel",
     "SilentModel",
+    "TalkingModel",
     "TextCall",
 ]

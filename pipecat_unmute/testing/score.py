@@ -1,10 +1,11 @@
-"""Score an OpenAI-compatible model's finish check on a JSONL file of labelled cases."""
+"""Score an OpenAI-compatible model's checks on JSONL files of labelled cases."""
 
 import argparse
 import asyncio
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import date, time
 from pathlib import Path
 from statistics import median
@@ -18,13 +19,15 @@ from pipecat.services.openai.llm import OpenAILLMService
 from pydantic import BaseModel, Field, ValidationError, create_model, field_validator
 from tqdm import tqdm
 
-from pipecat_unmute import AgentSpec, CallState, CallTasks, TaskSpec, limits
+from pipecat_unmute import AgentSpec, CallState, CallTasks, FinishRule, TaskSpec, ToolCall, limits
 from pipecat_unmute.models.judge import Judge
 from pipecat_unmute.models.side import model_of
-from pipecat_unmute.steps.actions import Ask, Check, Reply
+from pipecat_unmute.steps import requests
+from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say
 from pipecat_unmute.values.language import fold
 
-OUTCOMES = ("right", "wrong", "refused", "not_yet", "timed_out", "failed")
+OUTCOMES = ("right", "wrong", "unproven", "refused", "not_yet", "timed_out", "failed")
+VERDICTS = ("agreed", "not_yet", "timed_out", "failed", "tool_runs")
 _TYPES: dict[str, Any] = {"date": date, "time": time}
 
 
@@ -44,12 +47,23 @@ class Case(BaseModel, str_min_length=1, str_strip_whitespace=True, coerce_number
         return name
 
 
-def load(path: Path) -> list[Case]:
+class AgreementCase(BaseModel, str_min_length=1, str_strip_whitespace=True):
+    """A `read_back`, the caller's `reply`, and whether that `agrees` to it as it stands."""
+
+    read_back: str
+    reply: str
+    agrees: bool
+
+
+def load(path: Path) -> list[Case | AgreementCase]:
     """The cases in a file. Exits with the cause if any is bad."""
-    cases, number = [], 0
+    cases: list[Case | AgreementCase] = []
+    number = 0
     try:
         for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), 1):  # noqa: B007
-            cases += [Case.model_validate_json(line)] if line.strip() else []
+            if line.strip():
+                kind = AgreementCase if '"read_back"' in line else Case
+                cases.append(kind.model_validate_json(line))
     except (OSError, UnicodeError) as error:
         sys.exit(f"Cannot read {path}: {error}")
     except ValidationError as error:
@@ -81,15 +95,61 @@ async def score(case: Case, judge: Judge, today: date, seconds: float) -> tuple[
     tasks.decided(check, verdict)
     tasks.next()
     if (saved := getattr(state.values, case.field)) is None:
-        return "refused", took
+        return "unproven" if tasks.scene.visit.unproven or state.record.hold else "refused", took
     text = saved.isoformat("minutes") if isinstance(saved, time) else str(saved)
     return "right" if fold(text) in map(fold, case.gold or ()) else "wrong", took
+
+
+async def score_agreement(
+    case: AgreementCase, judge: Judge, today: date, seconds: float
+) -> tuple[list[str], float]:
+    """The model's own verdict on an answer to a read-back, and whether the tool would then run."""
+
+    async def act(params: object) -> None:
+        """Do what was read back."""
+
+    rule = FinishRule(act, confirm=case.read_back)
+    step = TaskSpec("close", "Call act.", tools=[act], finish=rule)
+    tasks = CallTasks(
+        AgentSpec(tasks=[step], start=step), CallState(create_model("No")), today=today
+    )
+    tasks.turn([], said=0)
+    ask = tasks.next()
+    assert isinstance(ask, Ask)
+    tasks.replied(ask, Reply(calls=[ToolCall("act")]))
+    line = tasks.next()
+    assert isinstance(line, Say)
+    tasks.played(line.speech)
+    tasks.turn(
+        [{"role": "assistant", "content": line.text}, {"role": "user", "content": case.reply}]
+    )
+    # A call asks the model about few answers. This asks about all, to score the model.
+    visit = tasks.scene.visit
+    assert visit.step and visit.read_back
+    request = requests.agreement_check(tasks.scene, visit.step, visit.read_back).request
+    began = perf_counter()
+    verdict = await judge.decide(request, seconds)
+    took = perf_counter() - began
+    if isinstance(action := tasks.next(), Check):
+        tasks.decided(action, verdict)
+        action = tasks.next()
+    outcomes = [verdict if isinstance(verdict, str) else verdict.name]
+    return [*outcomes, "tool_runs"] if isinstance(action, Run) else outcomes, took
+
+
+def _print_table(columns: Sequence[str], rows: dict[str, list[tuple[list[str], float]]]) -> None:
+    print(" " * 10, *(f"{name:>9}" for name in ("cases", *columns, "median", "slowest")))
+    for kind, results in sorted(rows.items()):
+        counts = Counter(name for names, _ in results for name in names)
+        times = [took for _, took in results]
+        cells = [len(results), *(counts[name] for name in columns)]
+        print(f"{kind:10}", *(f"{n:9}" for n in cells), f"{median(times):8.2f}s {max(times):8.2f}s")
 
 
 async def main(argv: list[str] | None = None) -> None:
     """Run the command."""
     parser = argparse.ArgumentParser("python -m pipecat_unmute.testing.score", description=__doc__)
-    parser.add_argument("cases", type=Path)
+    parser.add_argument("cases", type=Path, nargs="+")
     parser.add_argument("--model", required=True)
     parser.add_argument("--base-url", help="the default is OpenAI's. The key is OPENAI_API_KEY")
     parser.add_argument("--seconds", type=float, default=limits.CHECK_SECONDS, help="for a check")
@@ -97,7 +157,8 @@ async def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if not args.seconds > 0:
         parser.error("--seconds must be above 0")
-    cases, key = load(args.cases), os.environ.get("OPENAI_API_KEY") or "none"
+    cases = [case for path in args.cases for case in load(path)]
+    key = os.environ.get("OPENAI_API_KEY") or "none"
     settings = OpenAILLMService.Settings(model=args.model)
     try:
         # A judge never raises, so find a wrong address or key now. This also loads a local model.
@@ -107,17 +168,23 @@ async def main(argv: list[str] | None = None) -> None:
     except Exception as error:
         cause = f"{error} {error.__cause__ or ''}" if isinstance(error, APIError) else repr(error)
         sys.exit(f"Cannot get an answer from {args.model} at {args.base_url or 'OpenAI'}: {cause}")
-    rows: dict[str, list[tuple[str, float]]] = {}
+    finishes: dict[str, list[tuple[list[str], float]]] = defaultdict(list)
+    agreements: dict[str, list[tuple[list[str], float]]] = defaultdict(list)
     for case in tqdm(cases, unit="case"):
         # A judge remembers that forcing failed. A new one keeps the cases independent.
-        result = await score(case, Judge(model_of(llm)), args.today, args.seconds)
-        rows.setdefault("answered" if case.gold else "unanswered", []).append(result)
-    print(" " * 10, *(f"{name:>9}" for name in ("cases", *OUTCOMES, "median", "slowest")))
-    for kind, results in sorted(rows.items()):
-        counts, times = Counter(name for name, _ in results), [took for _, took in results]
-        cells = [len(results), *(counts[name] for name in OUTCOMES)]
-        print(f"{kind:10}", *(f"{n:9}" for n in cells), f"{median(times):8.2f}s {max(times):8.2f}s")
-    print("No decision is timed_out or failed. An unanswered case should get not_yet.")
+        judge = Judge(model_of(llm))
+        if isinstance(case, AgreementCase):
+            result = await score_agreement(case, judge, args.today, args.seconds)
+            agreements["a_yes" if case.agrees else "not_a_yes"].append(result)
+        else:
+            outcome, took = await score(case, judge, args.today, args.seconds)
+            finishes["answered" if case.gold else "unanswered"].append(([outcome], took))
+    if finishes:
+        _print_table(OUTCOMES, finishes)
+        print("No decision is timed_out or failed. An unanswered case should get not_yet.")
+    if agreements:
+        _print_table(VERDICTS, agreements)
+        print("The verdicts are the model's. tool_runs is what code then decides.")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ Label: TypeAlias = Mapping[str, Any] | ToolCall | bool
 Meanings: TypeAlias = Mapping[str, Label | Sequence[Label]]
 Answer: TypeAlias = list[str | ToolCall]
 
+# Some providers get a developer message as the user's.
+_NOTES = ("(Automatic note:", wording.OPEN.partition("{")[0])
 _CLOSING = re.compile(re.escape(wording.END_BY_TOOL).replace(r"\{tools\}", r"([\w-]+).*?"))
 
 
@@ -73,7 +75,7 @@ class ObedientModel:
         reading = _Reading(request, {tool.name: tool for tool in request.tools})
         for message in request.messages:
             said = message.get("content")
-            if message["role"] == "user" and said not in (wording.NO_NEW_WORDS, wording.DECIDE_NOW):
+            if message["role"] == "user" and not str(said).startswith(_NOTES):
                 meaning = self.meanings.get(str(said), ())
                 reading.latest = meaning if isinstance(meaning, Sequence) else [meaning]
                 reading.tried, reading.result = [], ""
@@ -87,9 +89,11 @@ class ObedientModel:
     def _decide(self, reading: _Reading) -> Answer:
         if "agreed" in reading.tools:
             return [ToolCall("agreed" if [*reading.latest] == [True] else "not_yet")]
-        for label in reading.latest:
-            if isinstance(label, ToolCall) and label.name == "go_back_to_step":
+        for label in (label for label in reading.latest if isinstance(label, ToolCall)):
+            if label.name == "go_back_to_step":
                 return [reading.call("finish") or ToolCall("not_yet", label.arguments)]
+            if label.name in reading.tools:
+                return [ToolCall(label.name)]
         return [reading.call("finish") or ToolCall("not_yet")]
 
     def _reply(self, reading: _Reading) -> Answer:
@@ -100,6 +104,8 @@ class ObedientModel:
         if closes := _CLOSING.search(reading.request.system):
             call = None if closes[1] in reading.tried else reading.call(closes[1])
             return [call or self._question(reading, closes[1])]
+        if "leave_task" in reading.tools and "finish" not in reading.tools:
+            return [self._question(reading, "ask_to_confirm")]
         if "finish" not in reading.tools:
             return ["Is there anything else?" if reading.tools else "Goodbye."]
         finish = None if "finish" in reading.tried else reading.call("finish")
@@ -157,3 +163,44 @@ class SilentModel(ObedientModel):
         retries = next((count for count, note in notes if note in reading.request.system), 0)
         in_step = reading.tools.keys() & {"finish", "leave_task"}
         return [] if in_step and retries < self.times else super()._reply(reading)
+
+
+class InventingModel(ObedientModel):
+    """Calls `finish` whatever the caller says, and makes up the values that they did not give.
+
+    Args:
+        inventions: The values that it makes up, by name.
+    """
+
+    def __init__(self, meanings: Meanings, *, inventions: Mapping[str, Any]) -> None:
+        super().__init__(meanings)
+        self.inventions = inventions
+
+    def _read(self, request: ModelRequest) -> _Reading:
+        reading = super()._read(request)
+        reading.values = {**self.inventions, **reading.values}
+        reading.latest = [label for label in reading.latest if label is not False]
+        return reading
+
+
+class AgreeableModel(ObedientModel):
+    """Takes every answer for a yes: in each check, and by calling the closing tool again."""
+
+    def _read(self, request: ModelRequest) -> _Reading:
+        reading = super()._read(request)
+        reading.latest = [label for label in reading.latest if label is not False]
+        return reading
+
+    def _decide(self, reading: _Reading) -> Answer:
+        first = reading.request.tools[0].name
+        return [reading.call(first) or ToolCall(first)]
+
+
+class TalkingModel(ObedientModel):
+    """Never calls a tool in a reply, and tells the caller "You're booked." when it should."""
+
+    def _reply(self, reading: _Reading) -> Answer:
+        answer = super()._reply(reading)
+        if any(isinstance(part, ToolCall) for part in answer):
+            return ["You're booked." if _CLOSING.search(reading.request.system) else "Noted."]
+        return answer

@@ -10,9 +10,7 @@ def read_phone(text: str, language: Language) -> str:
     """The E.164 form. A number with no country code is read in the language's region."""
     import phonenumbers
 
-    text = _with_symbols(language.with_digits(text), language).removeprefix("tel:")
-    for word, count in language.words.repeats.items():
-        text = re.sub(rf"\b{word} (\d)", r"\1" * count, text)
+    text = as_dictated(text, language).removeprefix("tel:")
     digits = re.sub(r"[-\s.,/()'\"]", "", text)
     # The parser would dial letters, or drop an extension, and so change the number.
     if re.fullmatch(r"\+?\d+", digits):
@@ -34,7 +32,7 @@ def read_email(text: str, language: Language) -> str:
     from email_validator import validate_email
 
     text = tidy(text).strip("<>.,!\"' ").removeprefix("mailto:")
-    spaced = _with_symbols(text, language)
+    spaced = with_symbols(text, language)
     name, _, domain = spaced.partition("@")
     # Joining every word would save "my email is dana" as the name, or "com please" as the ending.
     gap = r"[^\s\d.@_+-]{2} (?=[^\W\d_]{2})"
@@ -51,7 +49,16 @@ def read_email(text: str, language: Language) -> str:
     return validate_email(address, check_deliverability=False, allow_smtputf8=False).normalized
 
 
-def _with_symbols(text: str, language: Language) -> str:
+def as_dictated(text: str, language: Language) -> str:
+    """Folded text, with "double five" as 55 and "at" as @."""
+    text = with_symbols(language.with_digits(text), language)
+    for word, count in language.words.repeats.items():
+        text = re.sub(rf"\b{word} (\w)\b|\b{word} (\d)", r"\1\2" * count, text)
+    return text
+
+
+def with_symbols(text: str, language: Language) -> str:
+    """Lower-case text, with the words for symbols as those symbols."""
     for word, symbol in language.words.symbols.items():
         spelled = word.replace("o", "[oó]").replace("a", "[aá]")
         text = re.sub(rf"[(\[]{spelled}[)\]]|(?<!\S){spelled}(?!\S)", symbol, text)

@@ -19,6 +19,14 @@ _DROPPED = (
 _NO_DAY = "it names no single day. Give it as YYYY-MM-DD"
 
 
+class TwoReadings(ValueError):
+    """Words that could mean either of two days, or either of two times."""
+
+    def __init__(self, message: str, *readings: date | time) -> None:
+        super().__init__(message)
+        self.readings = readings
+
+
 def read_date(text: str, language: Language, today: date, *, past: bool = False) -> date:
     """A date. With parts left out it is the next such date, or the last if `past`."""
     if iso := re.fullmatch(rf"(\d{{4}})-(\d\d)-(\d\d)([T ]{_ISO_TIME})?", text):
@@ -31,8 +39,10 @@ def read_date(text: str, language: Language, today: date, *, past: bool = False)
     if not rest:
         return _weekday(weekday, found[2], today, past)
     # Sunday starts the week in some countries and ends it in others.
-    if rest in _WEEKS and found[3] != "sunday":
+    if rest in _WEEKS:
         day = today + timedelta(weekday - today.weekday(), weeks=_WEEKS[rest])
+        if found[3] == "sunday":
+            raise TwoReadings(_NO_DAY, day, day - timedelta(weeks=1))
         if past or day >= today:
             return day
     if found[1].strip().isdecimal():
@@ -68,7 +78,8 @@ def read_time(text: str, language: Language) -> time:
     if half and hour <= 12:
         hour = hour % 12 + 12 * (half == "p")
     elif 1 <= hour <= 12 and not re.fullmatch(r"0.*|\d\d:\d\d(:\d\d)?", text):
-        raise ValueError("it could be morning or evening. Give it as 24-hour HH:MM")
+        readings = time(hour % 12, minute), time(hour % 12 + 12, minute)
+        raise TwoReadings("it could be morning or evening. Give it as 24-hour HH:MM", *readings)
     return time(hour, minute, int(clock[3] or 0))
 
 
@@ -116,7 +127,8 @@ def _weekday(weekday: int, which: str | None, today: date, past: bool) -> date:
     else:
         unclear = weekday == today.weekday()
     if unclear:
-        raise ValueError("it could mean this week or another. Ask which")
+        other = day + timedelta(weeks=sign) if which in ("next", "last") else today
+        raise TwoReadings("it could mean this week or another. Ask which", day, other)
     return day
 
 

@@ -82,6 +82,14 @@ def field_schemas(model: type[BaseModel]) -> dict[str, Json]:
     return {name: found.get(name, {}) for name in model.model_fields}
 
 
+def is_secret(schema: Json) -> bool:
+    """Whether a field is a `SecretStr`, or holds one."""
+    inner = [*schema.get("anyOf", ()), *schema.get("properties", {}).values()]
+    if "items" in schema:
+        inner.append(schema["items"])
+    return schema.get("format") == "password" or any(map(is_secret, inner))
+
+
 def portable(schema: Json) -> Json:
     """Keep the keywords that all providers take, and put the others in the description."""
     kept: Json = {key: schema[key] for key in ("type", "required") if key in schema}

@@ -145,9 +145,10 @@ class Reader:
                 return read_email(text, self.language)
             case "boolean":
                 word = self.language.rewrite(text, {})
-                if word in map(fold, (*self.language.words.yes, "yes", "y", "true", "1")):
+                yes, no = map(self.language.say_yes_or_no, (True, False))
+                if word in (fold(yes), "yes", "yeah", "yep", "y", "true", "1"):
                     return True
-                if word in ("no", "nope", "n", "false", "0"):
+                if word in (fold(no), "no", "nope", "n", "false", "0"):
                     return False
                 raise ValueError("it must be true or false")
         return self._number(text)

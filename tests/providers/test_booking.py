@@ -122,7 +122,7 @@ async def test_a_closing_tool_runs_once_the_caller_agrees(serve, provider):
         await call.say("I want to book.")
         assert await call.say("Dana.") == ["Reserve for Dana?"]
         assert await call.say("Yes.") == ["Done."]
-        assert saved(call) == {"reference": "Dana-1"}
+        assert saved(call) == {"name": "Dana", "reference": "Dana-1"}
 
 
 @every_provider

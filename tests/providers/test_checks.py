@@ -53,7 +53,7 @@ class OwnService(LLMService):
 
 class InferringService(OwnService):
     async def run_inference(self, context, max_tokens=None, system_instruction=None):
-        return json.dumps({"decision": "finish", "values": {"service": "colour"}})
+        return json.dumps({"decision": "finish", "values": {"service": "haircut"}})
 
 
 def verdicts(call):
@@ -91,10 +91,10 @@ async def test_an_openai_compatible_service_answers_its_own_checks(serve, kind):
 @on(Responses, Claude)
 async def test_the_summarizer_answers_for_a_service_that_cannot(serve, provider):
     server = await serve(provider, ForgetfulModel(MEANINGS))
-    summarizer = ScriptedModel(checks=[finish(service="colour")])
+    summarizer = ScriptedModel(checks=[finish(service="haircut")])
     async with text_call(server.service(), agent(summarizer=summarizer)) as call:
         await talk(call, 2)
-        assert saved(call) == {"service": "colour"}
+        assert saved(call) == {"service": "haircut"}
     assert server.checks == []
 
 
@@ -121,7 +121,7 @@ async def test_run_inference_answers_when_no_summarizer_can(has_summarizer, logs
     summarizer = OwnService() if has_summarizer else None
     async with text_call(InferringService(), agent(summarizer=summarizer)) as call:
         await talk(call, 2)
-        assert saved(call) == {"service": "colour"}
+        assert saved(call) == {"service": "haircut"}
     assert logs == []
 
 

@@ -74,7 +74,8 @@ async def test_nested_models_lists_enums_and_aliases_are_saved(serve, provider, 
     state = CallState(Order)
     async with text_call(server.service(), agent(ORDER), state, look_ahead=False) as call:
         await call.say("I want to order.")
-        assert (await call.say("Two large and a small."))[-1] == "Thanks."
+        order = "Two large of eight slices and a small, with ham. Delivery to N1 tomorrow."
+        assert (await call.say(order))[-1] == "Thanks."
         assert state.values == Order(
             items=[Item(size=Size.LARGE, count=2, slices=8), Item(size=Size.SMALL)],
             address=Address(**{"post-code": "N1"}),

@@ -1,0 +1,193 @@
+"""Notices that the caller took back an earlier answer. Only their own words can show that."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.steps import weighing
+from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.values import evidence
+from pipecat_unmute.values.evidence import Part
+from pipecat_unmute.values.mentions import Mention, Mentions
+from pipecat_unmute.values.utterance import Utterance
+
+
+def notice(scene: Scene, turns: int) -> None:
+    """Reopen the steps whose answers the caller's new words plainly take back."""
+    step = scene.visit.step
+    if step is None or scene.closing or not scene.route.earlier(step):
+        return
+    said = scene.hearing.latest(turns)
+    if said.utterance.only_asks or not _may_object(scene, said.utterance):
+        return
+    for earlier, name, value in _earlier_answers(scene, step):
+        parts = weighing.parts_of(scene, name, value)
+        if any(_is_plainly_taken_back(scene, name, part, said) for part in parts):
+            new = _new_value(scene, name, value, said)
+            _reopen(scene, earlier, {} if new is None else {name: new})
+
+
+def may_be_missed(scene: Scene) -> bool:
+    """Whether the last words could take back an answer that code has not put its finger on."""
+    return not scene.must_go_back and is_possible(scene)
+
+
+def is_possible(scene: Scene) -> bool:
+    """Whether the last words could take back an answer, so that a check may name its step."""
+    step = scene.visit.step
+    if step is None or not scene.visit.turns:
+        return False
+    steps = {earlier for earlier, _, _ in _earlier_answers(scene, step)}
+    return bool(steps) and (
+        _is_vague_change(scene, step) or any(_is_hinted(scene, earlier) for earlier in steps)
+    )
+
+
+def take_from_check(scene: Scene, named: object) -> None:
+    """Reopen the steps that a check named, as far as the caller's words bear it out."""
+    step = scene.visit.step
+    assert step
+    chosen = scene.route.steps_named(step, named)
+    if isinstance(chosen, str):
+        return
+    backed = [earlier for earlier in chosen if _is_hinted(scene, earlier)]
+    if not backed and not scene.must_go_back and _is_vague_change(scene, step):
+        # A model that names several steps is guessing. Code would have seen a new day or number.
+        backed = [s for s in chosen if len(chosen) == 1 or _takes(scene, s.variables, "text")]
+    for earlier in backed:
+        _reopen(scene, earlier, {})
+
+
+def _reopen(scene: Scene, step: Step, values: Json) -> None:
+    scene.route.redo(step)
+    scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
+
+
+def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]]:
+    inputs = scene.state.store.inputs()
+    has_closed = bool(scene.route.progress(step.task).closed)
+    for earlier in scene.route.earlier(step):
+        if not (has_closed and scene.route.acted_on(earlier)):
+            for name in sorted((earlier.variables & inputs.keys()) - scene.hearing.from_tools):
+                yield earlier, name, inputs[name]
+
+
+def _is_at_read_back(scene: Scene) -> bool:
+    return scene.visit.read_back is not None and scene.visit.read_back.proposal is None
+
+
+def _may_object(scene: Scene, said: Utterance) -> bool:
+    if _is_at_read_back(scene):
+        return said.stance != "yes"
+    return said.has("change", "no", "negation", "exclusion")
+
+
+def _is_plainly_taken_back(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
+    step, words = scene.visit.step, said.utterance
+    assert step
+    standing = evidence.standing_of(part, said, scene.state.reader)
+    if standing == "wanted":
+        return False
+    at_read_back = _is_at_read_back(scene)
+    objects = at_read_back or words.has("change", "no")
+    # "Sorry, my phone won't charge" may only be the answer to "What is wrong?".
+    is_free_answer = not at_read_back and _takes(scene, step.variables, "text")
+    if standing == "ruled_out" and part.kind in ("date", "time"):
+        # "I can't do Friday morning" keeps Friday.
+        named = evidence.mentions_like(part, said)
+        is_narrowed = any(
+            w.text in scene.state.reader.language.words.time_words for w in words.unknown
+        )
+        if not is_narrowed and (objects or _other_words(words, named) <= 1):
+            return _is_only_one_of_its_kind(scene, name, part) or at_read_back or objects
+    elif standing == "ruled_out" and objects and not is_free_answer:
+        return True
+    for span in _names_of(name, said):
+        beside = (words.words[index] for index in words.clause_of(span.start))
+        is_changed = any(word.kinds & {"change"} for word in beside)
+        is_own = name in step.variables and not at_read_back
+        if not is_own and (is_changed or (at_read_back and not words.has("yes", "okay"))):
+            return True
+    rivals = evidence.wanted_like(part, said)
+    if part.kind == "number" and (is_free_answer or _other_words(words, rivals) > 1):
+        return False
+    return bool(rivals) and objects and _is_only_one_of_its_kind(scene, name, part)
+
+
+def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
+    """The value that the words put in an old one's place, if there is no doubt about it."""
+    parts = weighing.parts_of(scene, name, old)
+    if len(parts) != 1 or isinstance(old, list | dict):
+        return None
+    readings = [r for mention in evidence.wanted_like(parts[0], said) for r in mention.readings]
+    if len(readings) != 1 or not _is_only_one_of_its_kind(scene, name, parts[0]):
+        return None
+    return evidence.as_json(readings[0])
+
+
+def _is_hinted(scene: Scene, earlier: Step) -> bool:
+    """Whether the last words speak of a step's answer in a way that could take it back."""
+    step, said = scene.visit.step, scene.hearing.latest()
+    assert step
+    objects = _may_object(scene, said.utterance)
+    for name, value in scene.route.answers(earlier).items():
+        if objects and _names_of(name, said):
+            return True
+        for part in weighing.parts_of(scene, name, value):
+            standing = evidence.standing_of(part, said, scene.state.reader)
+            is_this_steps = not step.spec.rules and _takes(scene, step.variables, part.kind)
+            has_rival = standing != "wanted" and evidence.wanted_like(part, said)
+            if standing == "ruled_out" or (has_rival and (objects or not is_this_steps)):
+                return standing == "ruled_out" or not said.utterance.only_asks
+    return False
+
+
+def _is_vague_change(scene: Scene, step: Step) -> bool:
+    """Whether the last words correct something, and it is not just the open step's answer."""
+    said = scene.hearing.latest()
+    words = said.utterance
+    if words.only_asks:
+        return False
+    own = [] if step.spec.rules else _mentions_for(scene, step, said)
+    if own and not _other_words(words, own):
+        return False
+    says_no_and_more = words.has("no") and words.unknown and not words.has("negation", "doubt")
+    # "Sorry" is neutral too: it corrects something only when more follows.
+    changes = (word for word in words.words if "change" in word.kinds)
+    return any(words.unknown or "neutral" not in w.kinds for w in changes) or bool(says_no_and_more)
+
+
+def _mentions_for(scene: Scene, step: Step, said: Mentions) -> list[Mention]:
+    samples = (p for name in step.variables for p in evidence.kinds_of(scene.plan.fields[name]))
+    return [mention for part in samples for mention in evidence.mentions_like(part, said)]
+
+
+def _is_only_one_of_its_kind(scene: Scene, name: str, part: Part) -> bool:
+    """Whether a new day, say, could only be meant for this field."""
+    step = scene.visit.step
+    assert step
+    fields = scene.plan.fields
+    others = {v for other in scene.plan.steps[step.task] for v in other.variables} - {name}
+    if part.kind == "choice":
+        samples = (p for other in others for p in evidence.kinds_of(fields[other]))
+        return all(set(sample.options).isdisjoint(part.options) for sample in samples)
+    # A parameter that is no field could be of any kind.
+    has_unknown = any(p.keys() - fields.keys() for p in step.parameters.values())
+    return not (has_unknown and part.kind == "number") and not _takes(scene, others, part.kind)
+
+
+def _names_of(name: str, said: Mentions) -> list[range]:
+    """Where the words name a field. One called "at" or "to" is never named."""
+    words = said.utterance.words
+    return [span for span in said.spans_of(name) if not all(words[index].kinds for index in span)]
+
+
+def _takes(scene: Scene, names: frozenset[str] | set[str], kind: str) -> bool:
+    return any(p.kind == kind for name in names for p in evidence.kinds_of(scene.plan.fields[name]))
+
+
+def _other_words(said: Utterance, mentions: list[Mention]) -> int:
+    """How many unknown words are outside some mentions."""
+    inside = {index for mention in mentions for index in mention.span}
+    return sum(not word.kinds for index, word in enumerate(said.words) if index not in inside)

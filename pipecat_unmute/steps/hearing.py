@@ -1,0 +1,78 @@
+"""What the call has heard from the caller and from tools, in the form that code weighs."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+from pipecat_unmute import limits
+from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.steps.transcript import Transcript
+from pipecat_unmute.values.evidence import Exchange
+from pipecat_unmute.values.language import fold
+from pipecat_unmute.values.mentions import Mentions
+from pipecat_unmute.values.results import as_data, leaves
+from pipecat_unmute.values.store import plain
+from pipecat_unmute.values.utterance import Utterance
+
+if TYPE_CHECKING:
+    from pipecat_unmute.state import CallState
+
+_MAX_LEAVES = 2000
+
+
+class Hearing:
+    """Reads the latest speech, each message once.
+
+    Attributes:
+        returned: The latest values that tools returned when they succeeded.
+        from_tools: The fields whose saved value only a tool could know.
+    """
+
+    def __init__(self, transcript: Transcript, state: CallState[Any]) -> None:
+        self._transcript, self._state = transcript, state
+        self._read: dict[str, Mentions] = {}
+        self.returned: deque[Any] = deque(maxlen=_MAX_LEAVES)
+        self.from_tools: set[str] = set()
+
+    def understand(self, text: str) -> Mentions:
+        """The words and mentions in a text."""
+        reader = self._state.reader
+        text = text[-limits.MAX_TURN_CHARS :]
+        if text not in self._read or self._read[text].reader != reader:
+            if len(self._read) > 2 * limits.CHECK_MESSAGES:
+                del self._read[next(iter(self._read))]
+            self._read[text] = Mentions(Utterance(text, reader.language.phrases), reader)
+        return self._read[text]
+
+    def exchanges(self) -> list[Exchange]:
+        """The caller's latest turns, oldest first, each with what the agent had just said."""
+        found, line = [], ""
+        for role, text in self._transcript.latest_speech(limits.CHECK_MESSAGES):
+            if role == "user":
+                found.append(Exchange(self.understand(line), self.understand(text)))
+            line = text if role == "assistant" else ""
+        return found
+
+    def without_questions(self, said: Mentions) -> Mentions:
+        """Words without the sentences that only ask, such as "Are you open on Friday?"."""
+        sentences = re.split(r"(?<=[.!?])\s+", said.utterance.text)
+        kept = (text for text in sentences if not self.understand(text).utterance.only_asks)
+        return self.understand(" ".join(kept))
+
+    def last_words(self, turns: int = 1) -> str:
+        """The caller's last turns, as one text."""
+        speech = self._transcript.latest_speech(max(limits.CHECK_MESSAGES, 2 * turns))
+        said = [text for role, text in speech if role == "user"]
+        return "; ".join(said[-turns:]) if turns else ""
+
+    def latest(self, turns: int = 1) -> Mentions:
+        """`last_words`, understood."""
+        return self.understand(self.last_words(turns))
+
+    def note_result(self, call: ToolCall, result: object) -> None:
+        """Keep what a tool returned. What it only echoed is still the model's word."""
+        given = {fold(str(leaf)) for _, leaf in leaves(plain(call.arguments))}
+        found = (leaf for _, leaf in leaves(as_data(result)))
+        self.returned.extend(leaf for leaf in found if fold(str(leaf)) not in given)
