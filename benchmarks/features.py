@@ -19,9 +19,11 @@ from pydantic import BaseModel, create_model
 from benchmarks.report import publish, table
 from pipecat_unmute import (
     AgentSpec,
+    Assign,
     CallState,
     CallTasks,
     Email,
+    FinishRule,
     Phone,
     TaskGroupSpec,
     TaskSpec,
@@ -30,6 +32,7 @@ from pipecat_unmute import (
 )
 from pipecat_unmute.steps.actions import Ask, Reply
 from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.steps.screen import Screen, SpeechStream
 from pipecat_unmute.testing import ScriptedModel, TextCall
 
 TODAY = date(2030, 3, 4)
@@ -97,7 +100,8 @@ def _form(spec: AgentSpec, model: type[BaseModel], count: int) -> None:
     tasks.turn(messages)
     for n in range(count):
         _reply(tasks, Reply("What is it?"))
-        messages += _history(2)[::-1]
+        messages += [{"role": "assistant", "content": "What is it?"}]
+        messages += [{"role": "user", "content": f"It is blue, number {n}."}]
         tasks.turn(messages)
         _reply(tasks, Reply(calls=[ToolCall("finish", {f"value_{n}": "blue"})]))
     assert tasks.step is None
@@ -173,6 +177,100 @@ def _leaks(budget: float) -> Iterator[Row]:
         yield "Leak filter", f"20,000 characters of {label}", seconds
 
 
+async def _book(params: Any, day: str) -> None:
+    """Book the van."""
+    await params.result_callback({"ok": True})
+
+
+_FIELDS = ("size", "floors", "phone", "day", "hour", "items")
+_MOVE = AgentSpec(
+    start="move",
+    tasks=[
+        TaskGroupSpec(
+            "move",
+            steps=[
+                TaskSpec("ask", "Ask.", assign=[Assign(name, optional=True) for name in _FIELDS]),
+                TaskSpec(
+                    "close", "Book.", tools=[_book], finish=FinishRule(_book, confirm="{{day}}?")
+                ),
+            ],
+        )
+    ],
+)
+_RAMBLE = "Well my cousin moved on the 3rd of May at 4 pm with two vans, and it took six hours. "
+
+
+async def _answer_seconds(lines: list[str], values: dict[str, Any], turns: int) -> float:
+    """The time of a call's last turn, through a pipeline."""
+    samples = []
+    for _ in range(turns):
+        model = ScriptedModel("Well?", ToolCall("finish", values), "Okay.", "Okay.")
+        async with TextCall(_MOVE, CallState(Spoken), model, today=lambda: TODAY) as call:
+            await call.open()
+            for line in lines:
+                began = time.perf_counter()
+                await call.say(line)
+            samples.append(time.perf_counter() - began)
+    return median(samples)
+
+
+def _evidence(budget: float) -> Iterator[Row]:
+    def weigh(words: str, values: dict[str, Any]) -> None:
+        tasks = _begin(_MOVE, Spoken)
+        tasks.turn([], said=0)
+        _reply(tasks, Reply("Well?"))
+        tasks.turn([{"role": "user", "content": words}])
+        _reply(tasks, Reply(calls=[ToolCall("finish", values)]))
+
+    long = limits.MAX_TURN_CHARS
+    day, items = {"day": "2030-03-08"}, [f"box {n}" for n in range(300)]
+    cases: list[tuple[str, str, dict[str, Any]]] = [
+        ("a day in a sentence", "Could we do the eighth of March, please?", day),
+        (
+            "three values in a sentence",
+            "A lorry on Friday at 3 pm",
+            day | {"size": "lorry", "hour": "15:00"},
+        ),
+        (f"a day in {long:,} characters", (_RAMBLE * 50)[: long - 20] + ". Friday.", day),
+        (f"a day in {long:,} characters of numbers", ("may 1 2 " * long)[:long], day),
+        ("a list of 300 items", ", ".join(items), {"items": items}),
+    ]
+    turns = round(budget * 50)
+    for label, words, values in cases:
+        yield "Find evidence, rules only", label, _seconds(partial(weigh, words, values), budget)
+    for label, words, values in cases[:3]:
+        yield (
+            "Find evidence, through `TextCall`",
+            label,
+            asyncio.run(_answer_seconds([words], values, turns)),
+        )
+    for label, words in (
+        ("a plain yes", "Yes, please."),
+        ("a correction", "No, make it Thursday."),
+        (f"a yes and {long:,} characters", ("Yes. " + _RAMBLE * 50)[:long]),
+    ):
+        seconds = asyncio.run(_answer_seconds(["Friday.", words], day, turns))
+        yield "Answer a read-back, through `TextCall`", label, seconds
+
+
+def _screen(text: str) -> None:
+    stream = SpeechStream(Screen(names=_TOOLS, claims="dropped"))
+    for start in range(0, len(text), 4):
+        stream.feed(text[start : start + 4])
+    stream.close()
+
+
+def _screens(budget: float) -> Iterator[Row]:
+    yield "Screen a reply", "two sentences", _seconds(partial(_screen, _SPEECH), budget)
+    for label, unit in (("speech", _SPEECH), ("one word", "a"), ("full stops", "a. ")):
+        text = (unit * 20_000)[:20_000]
+        yield (
+            "Screen a reply",
+            f"20,000 characters of {label}",
+            _seconds(partial(_screen, text), budget),
+        )
+
+
 async def _turn_seconds(count: int, turns: int) -> float:
     samples = []
     spec, model = _spec(3), _model(3)
@@ -211,7 +309,7 @@ def main() -> None:
     gc.freeze()
     rows = [
         (feature, size, f"{seconds * 1000:,.3f}")
-        for part in (_steps, _values, _states, _leaks, _turns)
+        for part in (_steps, _values, _states, _evidence, _screens, _leaks, _turns)
         for feature, size, seconds in part(0.06 if options.quick else 0.3)
     ]
     text = table(["Feature", "Input", "Time, ms"], rows, labels=2)

@@ -31,10 +31,10 @@ async def save_booking(params: FunctionCallParams, service: str, day: str, name:
     except ValidationError as error:
         await params.result_callback({"error": f"The {error.errors()[0]['loc'][0]} is not valid."})
         return
-    if booking.day and booking.day < date.today():
+    caller = params.app_resources  # A `store.Caller`.
+    if booking.day and booking.day < caller.today():
         await params.result_callback({"error": "That day has passed."})
         return
-    caller = params.app_resources  # A `store.Caller`.
     reference = caller.store.add_booking(caller.id, booking)
     await params.result_callback({"status": "booked", "reference": reference})
 

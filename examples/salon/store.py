@@ -8,8 +8,10 @@ A call needs its hooks, and a `Caller` as the worker's `app_resources` for the c
 """
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +86,7 @@ class Caller:
 
     store: Store
     id: str
+    today: Callable[[], date] = date.today
 
 
 def open_call(store: Store, caller_id: str) -> CallHooks[Booking]:
