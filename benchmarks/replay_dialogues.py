@@ -40,7 +40,7 @@ HABITS: dict[str, type[testing.ObedientModel]] = {
     "silent": testing.SilentModel,
 }
 ENDINGS = ("after the last line", "in the last answer")
-COLUMNS = ("calls", "match", "finish", "check", "call_end", "held", "went_back")
+COLUMNS = ("calls", "match", "finish", "check", "call_end", "held", "went_back", "asked")
 _TYPES: dict[str, Any] = {"date": date, "time": time}
 
 
@@ -52,10 +52,10 @@ class Turn(BaseModel):
     acts: list[list[str]]
 
     def given(self) -> Iterator[tuple[str, str, str]]:
-        """The slot, surface form and canonical form of each value that the caller gives."""
+        """Each value's slot, surface form and saved form. A text is saved as it was said."""
         for act in self.acts if self.speaker == "USER" else ():
             if len(act) == 4 and act[0] == "INFORM" and act[3] != "dontcare":
-                yield act[1], act[2], act[3]
+                yield act[1], act[2], act[3] if _kind(act[1]) in _TYPES else act[2]
 
 
 class Dialogue(BaseModel):
@@ -115,17 +115,24 @@ async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[s
         lines.pop()
     open_line = lines[-1] if cut and lines else None
     meanings: dict[str, list[Label]] = {}
-    model = HABITS[habit](meanings)
+    model, asked = HABITS[habit](meanings), 0
     async with testing.TextCall(spec, CallState(values), model, today=lambda: TODAY) as call:
         await call.open()
         for line in lines:
             meanings[line.text] = line.meaning
-            await (call.start_speaking if line is open_line else call.say)(line.text)
+            heard = await (call.start_speaking if line is open_line else call.say)(line.text)
+            if (
+                heard
+                and heard[-1].endswith("Is that right?")
+                and call.flows.tasks.scene.visit.read_back
+            ):
+                await call.say("Yes.")
+                asked += 1
         end = await call.hang_up()
     unconfirmed = {open_line.answers} if open_line else set()
     wanted: object = values(**labels), labels.keys() - unconfirmed, ()
     found = end.values, set(end.confirmed), (*end.dropped, *call.errors)
-    counts: Counter[str] = Counter(calls=1, match=int(found == wanted))
+    counts: Counter[str] = Counter(calls=1, match=int(found == wanted), asked=asked)
     counts.update(event.source for event in call.events if isinstance(event, Saved))
     counts.update(event.outcome for event in call.events if isinstance(event, StepEnded))
     counts.update("held" for event in call.events if isinstance(event, Held))

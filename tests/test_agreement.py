@@ -63,6 +63,13 @@ async def test_a_plain_yes_books_with_no_request(language, words):
         *("Yes, how much is it", "Okay?", "is that right", "Yes, is there parking?"),
         *("Yes, hold on.", "I guess.", "Maybe.", "Okay, let me ask my wife."),
         *("Okay, bye.", "Okay, I'll go elsewhere.", "I'm good, thanks.", "I have to work."),
+        *("Absolutely terrible.", "I need to confirm with him.", "Go ahead and delete it."),
+        *(
+            "Yes, do you have anything else",
+            "Yes, in the evening.",
+            "Yes, next week.",
+            "I wish that was correct.",
+        ),
         *("Good morning.", "Thanks.", "Great, another robot.", "Hello?", "Bananas."),
         pytest.param("No. " + "yes " * 1001, id="a no before more than can be read"),
     ],

@@ -1,7 +1,7 @@
 """An answer that the caller takes back never stays confirmed, and no other loses its standing."""
 
 from contextlib import asynccontextmanager
-from datetime import date
+from datetime import date, time
 
 import pytest
 from pydantic import BaseModel
@@ -48,6 +48,23 @@ async def test_a_correction_is_taken_though_the_model_only_talks(check):
         assert (call.state.values.service, confirmed(call)) == ("colour", {"service"})
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Actually, Wednesday. Do you have parking?",
+        "Is Wednesday free instead?",
+        "Sorry, can we do Wednesday?",
+        "wrong day",
+        "no change it to wednesday",
+        "No, today.",
+    ],
+)
+async def test_a_correction_is_noticed_in_any_form(words):
+    async with answered(2, "Okay.") as call:
+        await call.say(words)
+        assert (call.step, confirmed(call)) == ("choose_day", {"service"})
+
+
 async def test_a_correction_beside_an_answer_keeps_both():
     async with answered(2, finish(name="Dana")) as call:
         await call.say("Dana, and sorry, Wednesday instead.")
@@ -87,6 +104,12 @@ async def test_a_check_takes_nothing_back_that_the_caller_did_not(words, verdict
     async with answered(2, "Okay.", checks=[verdict]) as call:
         await (call.start_speaking(words) if hangs_up else call.say(words))
         await call.hang_up()
+        assert confirmed(call) == {"service", "day"}
+
+
+async def test_today_in_a_farewell_is_no_new_day():
+    async with answered(2, "Okay.") as call:
+        await call.say("No, that's all for today.")
         assert confirmed(call) == {"service", "day"}
 
 
@@ -174,6 +197,7 @@ class Stay(BaseModel):
     device: str | None = None
     fault: str | None = None
     guests: int | None = None
+    hour: time | None = None
 
 
 @pytest.mark.parametrize(
@@ -182,6 +206,7 @@ class Stay(BaseModel):
         ("arrives", "Tuesday", "leaves", "Actually, Friday."),
         ("arrives", "Tuesday", "fault", "I can't do Tuesday morning."),
         ("device", "phone", "fault", "Sorry, the phone doesn't work."),
+        ("hour", "7 pm", "guests", "No, it needs to be for 1."),
         ("guests", "4", "fault", "Sorry, room 12 is cold."),
     ],
 )

@@ -33,6 +33,8 @@ SAID = [
     ("day", "Wednesday instead of Friday", "2027-01-06"),
     ("day", "no make it Friday", "2027-01-08"),
     ("day", "Friday, no problem.", "2027-01-08"),
+    ("day", "Friday if it's not too busy.", "2027-01-08"),
+    ("seats", "For 4 days from tomorrow.", 4),
     ("day", "Friday after 3 pm.", "2027-01-08"),
     ("born", "May thirteenth, nineteen eighty five", "1985-05-13"),
     ("hour", "at three thirty", "15:30"),
@@ -227,6 +229,15 @@ async def test_a_checks_guess_after_an_aside_leaves_the_step_where_it_is(words):
     async with in_step("Sure. Which day?", checks=[finish(day="Friday")]) as call:
         assert await call.say(words) == ["Sure. Which day?"]
         assert (call.step, call.state.values.day) == ("choose_day", None)
+
+
+@pytest.mark.parametrize(
+    "words", ["The day is the 8th.", "Friday is when I'm free.", "Friday. Is there parking?"]
+)
+async def test_a_check_finds_an_answer_that_only_looks_like_a_question_or_has_one_beside_it(words):
+    async with in_step("Okay.", "Name?", checks=[finish(day="Friday")]) as call:
+        await call.say(words)
+        assert call.state.is_confirmed("day")
 
 
 @pytest.mark.parametrize("agrees", [True, False])

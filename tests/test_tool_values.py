@@ -4,10 +4,11 @@ from datetime import time
 
 import pytest
 from pydantic import BaseModel, SecretStr
-from salon import DAY, FRIDAY, NAME, TUESDAY, finish, in_step, results
+from salon import DAY, FRIDAY, NAME, TUESDAY, agent, finish, in_step, results, text_call
 from tools import Diary, reserve
 
 from pipecat_unmute import Assign, CallState, FinishRule, TaskSpec, ToolCall
+from pipecat_unmute.testing import ScriptedModel
 
 LOOK = ToolCall("opening_hours")
 CONFIRM = "Shall I book {{day}}?"
@@ -127,6 +128,9 @@ async def test_a_tools_figure_is_not_retyped_into_a_closing_tool():
     steps = [quote, paying(buy, "Pay {{premium}}?")]
     async with in_step(*replies, steps=steps, state=CallState(Policy)) as call:
         assert (await call.say("Quote me."))[-1] == "Pay 200?"
+        assert await call.say("Make it 20.") == ["Pay 200?"]
+    resumed = CallState.restore(Policy, call.state.snapshot())
+    async with text_call(ScriptedModel(cheap), agent(*steps), resumed) as call:
         assert await call.say("Make it 20.") == ["Pay 200?"]
 
 

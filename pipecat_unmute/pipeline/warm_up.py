@@ -8,6 +8,7 @@ from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.steps.plan import Plan
 from pipecat_unmute.values.evidence import kinds_of
 from pipecat_unmute.values.mentions import Mentions
+from pipecat_unmute.values.schema import inner_schemas
 from pipecat_unmute.values.spoken import InvalidValue, Reader
 from pipecat_unmute.values.utterance import Utterance
 
@@ -29,13 +30,12 @@ def _load(plan: Plan, reader: Reader) -> None:
     kinds = {part.kind for schema in plan.fields.values() for part in kinds_of(schema)}
     if plan.closing_names or kinds & {"date", "time", "number"}:
         said.dates()
+        said.numbers  # noqa: B018
 
 
 def _read_samples(schemas: Iterable[Json], reader: Reader) -> None:
     for schema in schemas:
-        _read_samples([*schema.get("anyOf", ()), *schema.get("properties", {}).values()], reader)
-        if "items" in schema:
-            _read_samples([schema["items"]], reader)
-        elif schema.keys() & {"format", "enum"} or schema.get("type") in ("integer", "number"):
+        _read_samples(inner_schemas(schema), reader)
+        if schema.keys() & {"format", "enum"} or schema.get("type") in ("integer", "number"):
             with suppress(InvalidValue):
                 reader.read("", "13 May at 3 pm", schema)

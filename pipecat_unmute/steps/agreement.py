@@ -5,6 +5,7 @@ import re
 from pipecat_unmute import limits
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import ReadBack
+from pipecat_unmute.values.evidence import kinds_of
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.utterance import Stance
 
@@ -46,7 +47,8 @@ def _adds_a_value(scene: Scene, said: Mentions, line: Mentions) -> bool:
     if not said.utterance.unknown:
         return False
     read = {word.text for word in line.utterance.words}
-    options = [o for schema in scene.plan.fields.values() for o in _options(schema)]
+    kinds = (part for schema in scene.plan.fields.values() for part in kinds_of(schema))
+    options = [option for part in kinds for option in part.options]
     pairs = (
         (said.dates(), line.dates()),
         (said.times, line.times + line.numbers),
@@ -61,17 +63,8 @@ def _adds_a_value(scene: Scene, said: Mentions, line: Mentions) -> bool:
             if known.isdisjoint(mention.readings) and not words <= read:
                 return True
             in_mentions.update(mention.span)
+    rest = (word for index, word in enumerate(said.utterance.words) if index not in in_mentions)
+    new = [word for word in rest if not word.kinds and word.text not in read]
     # German gives every noun a capital.
-    return scene.state.reader.language.code != "de" and any(
-        word.looks_like_a_name and not word.kinds and word.text not in read
-        for index, word in enumerate(said.utterance.words)
-        if index not in in_mentions
-    )
-
-
-def _options(schema: dict[str, object]) -> list[object]:
-    inner = schema.get("items")
-    found = schema.get("enum") or (inner.get("enum") if isinstance(inner, dict) else None)
-    return (
-        [option for option in found if isinstance(option, str)] if isinstance(found, list) else []
-    )
+    has_a_name = any(w.looks_like_a_name for w in new) and scene.state.reader.language.code != "de"
+    return has_a_name or not said.calendar_words().isdisjoint(word.text for word in new)

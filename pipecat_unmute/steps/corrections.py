@@ -18,8 +18,8 @@ def notice(scene: Scene, turns: int) -> None:
     step = scene.visit.step
     if step is None or scene.closing or not scene.route.earlier(step):
         return
-    said = scene.hearing.latest(turns)
-    if said.utterance.only_asks or not _may_object(scene, said.utterance):
+    said = _last_words(scene, turns)
+    if not _may_object(scene, said.utterance):
         return
     for earlier, name, value in _earlier_answers(scene, step):
         parts = weighing.parts_of(scene, name, value)
@@ -59,6 +59,11 @@ def take_from_check(scene: Scene, named: object) -> None:
         _reopen(scene, earlier, {})
 
 
+def _last_words(scene: Scene, turns: int = 1) -> Mentions:
+    """A side question takes nothing back, and must not hide a correction beside it."""
+    return scene.hearing.without_questions(scene.hearing.latest(turns))
+
+
 def _reopen(scene: Scene, step: Step, values: Json) -> None:
     scene.route.redo(step)
     scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
@@ -84,35 +89,62 @@ def _may_object(scene: Scene, said: Utterance) -> bool:
 
 
 def _is_plainly_taken_back(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
-    step, words = scene.visit.step, said.utterance
-    assert step
     standing = evidence.standing_of(part, said, scene.state.reader)
     if standing == "wanted":
         return False
-    at_read_back = _is_at_read_back(scene)
-    objects = at_read_back or words.has("change", "no")
-    # "Sorry, my phone won't charge" may only be the answer to "What is wrong?".
-    is_free_answer = not at_read_back and _takes(scene, step.variables, "text")
-    if standing == "ruled_out" and part.kind in ("date", "time"):
-        # "I can't do Friday morning" keeps Friday.
-        named = evidence.mentions_like(part, said)
-        is_narrowed = any(
-            w.text in scene.state.reader.language.words.time_words for w in words.unknown
-        )
-        if not is_narrowed and (objects or _other_words(words, named) <= 1):
-            return _is_only_one_of_its_kind(scene, name, part) or at_read_back or objects
-    elif standing == "ruled_out" and objects and not is_free_answer:
+    if standing == "ruled_out" and _is_withdrawn(scene, name, part, said):
         return True
-    for span in _names_of(name, said):
-        beside = (words.words[index] for index in words.clause_of(span.start))
-        is_changed = any(word.kinds & {"change"} for word in beside)
-        is_own = name in step.variables and not at_read_back
-        if not is_own and (is_changed or (at_read_back and not words.has("yes", "okay"))):
-            return True
-    rivals = evidence.wanted_like(part, said)
-    if part.kind == "number" and (is_free_answer or _other_words(words, rivals) > 1):
+    return _is_called_wrong(scene, name, said) or _is_replaced(scene, name, part, said)
+
+
+def _is_withdrawn(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
+    """Whether words that rule a value out are about the earlier answer: "I never said Tuesday"."""
+    if part.kind not in ("date", "time"):
+        return _objects(scene, said) and not _takes_free_text(scene)
+    # "I can't do Friday morning" keeps Friday.
+    parts_of_day = scene.state.reader.language.words.time_words
+    if part.kind == "date" and any(word.text in parts_of_day for word in said.utterance.unknown):
         return False
-    return bool(rivals) and objects and _is_only_one_of_its_kind(scene, name, part)
+    is_short = _other_words(said.utterance, evidence.mentions_like(part, said)) <= 1
+    return _objects(scene, said) or (is_short and _is_only_one_of_its_kind(scene, name, part))
+
+
+def _is_called_wrong(scene: Scene, name: str, said: Mentions) -> bool:
+    """Whether the words name the field to change: "Wrong day", or "The day" at a read-back."""
+    step, words = scene.visit.step, said.utterance
+    assert step
+    spans = _names_of(name, said)
+    is_changed = any("change" in words.words[i].kinds for s in spans for i in words.clause_of(s[0]))
+    if _is_at_read_back(scene):
+        return is_changed or (bool(spans) and not words.has("yes", "okay"))
+    return is_changed and name not in step.variables
+
+
+def _is_replaced(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
+    """Whether the words give another value that only this field could take."""
+    rivals = evidence.wanted_like(part, said)
+    if not (rivals and _objects(scene, said) and _is_only_one_of_its_kind(scene, name, part)):
+        return False
+    if part.kind == "date" and all(scene.state.reader.today in m.readings for m in rivals):
+        # "No, that's all I need today" asks for no day.
+        is_alone = not (_other_words(said.utterance, rivals) or said.utterance.has("farewell"))
+        return is_alone or said.utterance.has("change")
+    if part.kind == "time" and not said.clock_times:
+        # In "No, make it 4" the number is an hour only if nothing else could take it.
+        return not (_takes_free_text(scene) or _takes(scene, _variables(scene), "number"))
+    # A number can be part of anything: "No, it's 12 Oak Street".
+    is_in_a_text = _takes_free_text(scene) or _other_words(said.utterance, rivals) > 1
+    return not (part.kind == "number" and is_in_a_text)
+
+
+def _objects(scene: Scene, said: Mentions) -> bool:
+    return _is_at_read_back(scene) or said.utterance.has("change", "no")
+
+
+def _takes_free_text(scene: Scene) -> bool:
+    """Then "Sorry, my phone won't charge" may only be the answer to "What is wrong?"."""
+    step = scene.visit.step
+    return bool(step and not _is_at_read_back(scene) and _takes(scene, step.variables, "text"))
 
 
 def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
@@ -128,7 +160,7 @@ def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
 
 def _is_hinted(scene: Scene, earlier: Step) -> bool:
     """Whether the last words speak of a step's answer in a way that could take it back."""
-    step, said = scene.visit.step, scene.hearing.latest()
+    step, said = scene.visit.step, _last_words(scene)
     assert step
     objects = _may_object(scene, said.utterance)
     for name, value in scene.route.answers(earlier).items():
@@ -139,16 +171,14 @@ def _is_hinted(scene: Scene, earlier: Step) -> bool:
             is_this_steps = not step.spec.rules and _takes(scene, step.variables, part.kind)
             has_rival = standing != "wanted" and evidence.wanted_like(part, said)
             if standing == "ruled_out" or (has_rival and (objects or not is_this_steps)):
-                return standing == "ruled_out" or not said.utterance.only_asks
+                return True
     return False
 
 
 def _is_vague_change(scene: Scene, step: Step) -> bool:
     """Whether the last words correct something, and it is not just the open step's answer."""
-    said = scene.hearing.latest()
+    said = _last_words(scene)
     words = said.utterance
-    if words.only_asks:
-        return False
     own = [] if step.spec.rules else _mentions_for(scene, step, said)
     if own and not _other_words(words, own):
         return False
@@ -168,13 +198,20 @@ def _is_only_one_of_its_kind(scene: Scene, name: str, part: Part) -> bool:
     step = scene.visit.step
     assert step
     fields = scene.plan.fields
-    others = {v for other in scene.plan.steps[step.task] for v in other.variables} - {name}
+    others = _variables(scene) - {name}
     if part.kind == "choice":
         samples = (p for other in others for p in evidence.kinds_of(fields[other]))
         return all(set(sample.options).isdisjoint(part.options) for sample in samples)
     # A parameter that is no field could be of any kind.
     has_unknown = any(p.keys() - fields.keys() for p in step.parameters.values())
     return not (has_unknown and part.kind == "number") and not _takes(scene, others, part.kind)
+
+
+def _variables(scene: Scene) -> set[str]:
+    """The fields that the current task collects."""
+    step = scene.visit.step
+    assert step
+    return {name for other in scene.plan.steps[step.task] for name in other.variables}
 
 
 def _names_of(name: str, said: Mentions) -> list[range]:

@@ -57,7 +57,9 @@ class Hearing:
 
     def without_questions(self, said: Mentions) -> Mentions:
         """Words without the sentences that only ask, such as "Are you open on Friday?"."""
-        sentences = re.split(r"(?<=[.!?])\s+", said.utterance.text)
+        if not said.utterance.asks:
+            return said
+        sentences = re.split(r"(?<=[.!?;])\s+", said.utterance.text)
         kept = (text for text in sentences if not self.understand(text).utterance.only_asks)
         return self.understand(" ".join(kept))
 
@@ -76,3 +78,11 @@ class Hearing:
         given = {fold(str(leaf)) for _, leaf in leaves(plain(call.arguments))}
         found = (leaf for _, leaf in leaves(as_data(result)))
         self.returned.extend(leaf for leaf in found if fold(str(leaf)) not in given)
+
+    def note_saved(self, name: str, value: object, *, by_a_tool: bool) -> None:
+        """A slot that a tool offered is the caller's to change, while a price or verdict is not."""
+        is_a_figure = isinstance(value, int | float) or str(value).replace(".", "", 1).isdecimal()
+        if by_a_tool and is_a_figure:
+            self.from_tools.add(name)
+        else:
+            self.from_tools.discard(name)

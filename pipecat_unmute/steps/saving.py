@@ -1,9 +1,9 @@
 """The one way to a save. The model proposes values, and `submit` decides what becomes of them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from pipecat_unmute.events import Dropped
+from pipecat_unmute.events import Dropped, Source
 from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.steps import weighing, wording
 from pipecat_unmute.steps.plan import Step
@@ -16,6 +16,25 @@ from pipecat_unmute.values.spoken import InvalidValue
 Outcome = Literal["saved", "early", "untold", "unproven"]
 
 
+@dataclass(frozen=True, repr=False)
+class _Weighed:
+    """A proposal's values, sorted by how far they can be trusted.
+
+    Attributes:
+        unproven: Those that nobody was heard to give.
+        disputed: Those that rest on the caller's words, and that they must still agree to.
+    """
+
+    values: Json
+    backings: dict[str, Backing]
+    unproven: set[str]
+    disputed: set[str]
+
+    @property
+    def doubtful(self) -> set[str]:
+        return self.unproven | self.disputed
+
+
 def submit(scene: Scene, proposal: Proposal, *, ends_step: bool = True) -> tuple[Outcome, Proposal]:
     """Save, hold or set aside the current step's values. Only this function confirms one.
 
@@ -25,61 +44,80 @@ def submit(scene: Scene, proposal: Proposal, *, ends_step: bool = True) -> tuple
         they are those that the returned proposal does not vouch for.
 
     Raises:
-        InvalidValue: The values are refused, and nothing has changed.
+        InvalidValue: The values are refused, and none is saved.
     """
-    visit, route, step = scene.visit, scene.route, scene.visit.step
+    visit, step = scene.visit, scene.visit.step
     assert step
-    route.check(step, proposal.values)
+    scene.route.check(step, proposal.values)
     is_live = not scene.ended and proposal.source != "tool"
-    if is_live and not visit.spoke and not step.tools and not proposal.is_correction:
-        if scene.caller.has_spoken:
-            route.hold(step, _not_ruled_out(scene, step, proposal.values))
+    is_early = is_live and not visit.spoke and not proposal.is_correction
+    if is_early and not step.tools:
+        _hold_early(scene, step, proposal.values)
         return "early", proposal
 
-    values, backings = _weighed(scene, step, proposal)
-    unproven = {name for name in backings if backings[name] == "missing"}
-    # What code heard in place of the model's value is the caller's, but the two disagree.
-    disputed = {name for name in values if values[name] != proposal.values[name]}
-    disputed |= {name for name in backings if backings[name] == "partly"}
-    if proposal.is_correction:
-        disputed = values.keys() - step.inferred
-    proposal = replace(proposal, values=values, vouched=values.keys() - unproven - disputed)
-
-    is_the_tools = visit.results and all(backing == "tool" for backing in backings.values())
-    if is_live and not visit.spoke and step.tools and not is_the_tools:
+    weighed = _weighed(scene, step, proposal)
+    vouched = weighed.values.keys() - weighed.doubtful
+    proposal = replace(proposal, values=weighed.values, vouched=vouched)
+    # A step with tools can end before the caller speaks, on what those returned.
+    if is_early and not (visit.results and {*weighed.backings.values()} <= {"tool"}):
         return "early", proposal
     if is_live and visit.told < visit.returned and not scene.turn.finish_only:
-        visit.unproven = _pick(values, unproven)
-        route.hold(step, {} if unproven else values)
+        _set_aside(scene, step, weighed)
         return "untold", proposal
-    if scene.ended:
-        if not _required(step).isdisjoint(unproven):
-            visit.unproven = values
-            return "unproven", proposal
-        visit.unproven = _pick(values, unproven)
-        values = _pick(values, values.keys() - unproven)
-    elif (unproven or disputed) and not _can_go_on(scene, step, proposal, backings):
-        if secret := [name for name in unproven if is_secret(scene.plan.fields[name])]:
+    if _needs_the_caller(scene, step, weighed, proposal.source):
+        _set_aside(scene, step, weighed)
+        if secret := [name for name in weighed.unproven if is_secret(scene.plan.fields[name])]:
             raise InvalidValue(wording.SAY_AGAIN.format(name=secret[0]))
-        visit.unproven = values if unproven else {}
-        route.hold(step, {} if unproven else values)
         return "unproven", proposal
-    else:
-        visit.unproven = {}
-
-    can_confirm = not scene.ended and (visit.spoke or proposal.source == "tool")
-    confirmed = {*proposal.vouched} - scene.plan.inferred if can_confirm else set()
-    source = "call_end" if scene.ended else proposal.source
-    route.save(step, values, source, confirmed=confirmed, provisional=unproven, ends_step=ends_step)
-    scene.hearing.from_tools -= values.keys()
-    scene.hearing.from_tools |= {
-        name for name in values if backings.get(name) == "tool" and _is_a_figure(values[name])
-    }
+    _save(scene, step, weighed, proposal.source, ends_step=ends_step)
     return "saved", proposal
 
 
-def _weighed(scene: Scene, step: Step, proposal: Proposal) -> tuple[Json, dict[str, Backing]]:
-    """The values that are left to save, and what backs those that nothing vouches for."""
+def _save(scene: Scene, step: Step, weighed: _Weighed, source: Source, *, ends_step: bool) -> None:
+    values, confirmed = weighed.values, set[str]()
+    scene.visit.unproven = {}
+    if scene.ended:
+        # No read-back will come, so an optional value with no evidence is left out.
+        scene.visit.unproven = _pick(values, weighed.unproven)
+        values = _pick(values, values.keys() - weighed.unproven)
+        source = "call_end"
+    elif scene.visit.spoke or source == "tool":
+        confirmed = values.keys() - weighed.doubtful - scene.plan.inferred
+    scene.route.save(
+        step, values, source, confirmed=confirmed, provisional=weighed.unproven, ends_step=ends_step
+    )
+    for name, value in values.items():
+        scene.hearing.note_saved(name, value, by_a_tool=weighed.backings.get(name) == "tool")
+
+
+def _set_aside(scene: Scene, step: Step, weighed: _Weighed) -> None:
+    """A hang-up saves what is held, so values that lack evidence are only noted."""
+    scene.visit.unproven = weighed.values if weighed.unproven else {}
+    if not weighed.unproven:
+        scene.route.hold(step, weighed.values)
+
+
+def _hold_early(scene: Scene, step: Step, values: Json) -> None:
+    backings = weighing.weigh(scene, step, values, "finish")
+    if scene.caller.has_spoken and "ruled_out" not in backings.values():
+        scene.route.hold(step, values)
+
+
+def _needs_the_caller(scene: Scene, step: Step, weighed: _Weighed, source: Source) -> bool:
+    """Whether the values cannot be saved, even unconfirmed, until the caller agrees to them."""
+    if scene.ended:
+        return not _required(step).isdisjoint(weighed.unproven)
+    # A check's guess is often wrong, and going on would skip the step's own question.
+    if weighed.unproven and (source == "check" or weighing.is_aside(scene)):
+        return True
+    return any(
+        is_secret(scene.plan.fields[name]) or not scene.route.will_read_back(step, name)
+        for name in weighed.doubtful
+    )
+
+
+def _weighed(scene: Scene, step: Step, proposal: Proposal) -> _Weighed:
+    """Put the caller's plain value in place of a wrong one, and leave out what they refused."""
     values = dict(proposal.values)
     unvouched = _pick(values, values.keys() - {*proposal.vouched})
     backings = weighing.weigh(scene, step, unvouched, proposal.source) if unvouched else {}
@@ -101,25 +139,11 @@ def _weighed(scene: Scene, step: Step, proposal: Proposal) -> tuple[Json, dict[s
             del backings[name]
     if left_out:
         scene.state.emit(Dropped(step.name, left_out, "no_evidence"))
-    return values, backings
-
-
-def _can_go_on(scene: Scene, step: Step, proposal: Proposal, backings: dict[str, Backing]) -> bool:
-    """Whether the call can go on unconfirmed, as a read-back will put the values to the caller."""
-    # A check's guess is wrong more often than right, and the caller would never be asked.
-    is_a_guess = proposal.source == "check" or weighing.is_aside(scene)
-    if is_a_guess and "missing" in backings.values():
-        return False
-    doubtful = proposal.values.keys() - {*proposal.vouched}
-    return all(
-        scene.route.will_read_back(step, name) and not is_secret(scene.plan.fields[name])
-        for name in doubtful
-    )
-
-
-def _not_ruled_out(scene: Scene, step: Step, values: Json) -> Json:
-    backings = weighing.weigh(scene, step, values, "finish")
-    return {} if "ruled_out" in backings.values() else values
+    unproven = {name for name in backings if backings[name] == "missing"}
+    disputed = {name for name in backings if backings[name] == "partly" or name in left_out}
+    if proposal.is_correction:
+        disputed = values.keys() - step.inferred
+    return _Weighed(values, backings, unproven, disputed)
 
 
 def _fits(scene: Scene, step: Step, name: str, value: object) -> bool:
@@ -128,11 +152,6 @@ def _fits(scene: Scene, step: Step, name: str, value: object) -> bool:
     except InvalidValue:
         return False
     return True
-
-
-def _is_a_figure(value: object) -> bool:
-    """A slot that a tool offered is the caller's to change, while a price or a verdict is not."""
-    return isinstance(value, int | float) or str(value).replace(".", "", 1).isdecimal()
 
 
 def _required(step: Step) -> set[str]:

@@ -58,6 +58,7 @@ class Scene:
         self.corrections: dict[str, Json] = {}
         self.app_tool_names: Collection[str] = ()
         self.hanging_up = self.ended = False
+        self._note_resumed_values()
 
     def start_task(self, task: str) -> None:
         """Go to a task's first open step."""
@@ -154,6 +155,16 @@ class Scene:
     def forget_check(self) -> None:
         """Stop waiting for a decision."""
         self.check = self.verdict = None
+
+    def _note_resumed_values(self) -> None:
+        """A snapshot does not say who gave a value in a step with tools. Assume a tool did."""
+        for task, progress in self.state.record.tasks.items():
+            steps = (
+                s for s in self.plan.steps.get(task, ()) if s.tools and s.name in progress.done
+            )
+            for step in steps:
+                for name, value in self.route.answers(step).items():
+                    self.hearing.note_saved(name, value, by_a_tool=not step.is_tool_input(name))
 
     def _enter(self, visit: Visit) -> None:
         turn, step = self.turn, visit.step

@@ -1,39 +1,56 @@
-"""Moves the call on when the model only talks, and limits what it may say meanwhile."""
+"""Moves the call on when the model only talks."""
 
 from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.spec import RESERVED_NAMES
-from pipecat_unmute.steps import agreement, arguments, corrections, read_back, requests
-from pipecat_unmute.steps.actions import Check
-from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps import (
+    agreement,
+    answering,
+    arguments,
+    calls,
+    corrections,
+    read_back,
+    requests,
+)
+from pipecat_unmute.steps.actions import Check, Verdict
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.screen import Claims, LetsThrough, Screen, is_claim
 from pipecat_unmute.values.mentions import stem
 from pipecat_unmute.values.spoken import InvalidValue
 from pipecat_unmute.values.utterance import Stance, split_words
 
 
-def screen_for(scene: Scene) -> Screen:
-    """What the next reply may say."""
-    plan, step = scene.plan, scene.visit.step
-    names = {
-        *RESERVED_NAMES,
-        *plan.tool_names,
-        *plan.steps,
-        *plan.step_names,
-        *scene.app_tool_names,
-    }
-    descriptions = " ".join(tool.description for tool in plan.task_tools.values())
-    return Screen(
-        scene.state.reader.language.phrases,
-        {name.lower() for name in names},
-        f"{plan.spec.prompt} {step.spec.instructions if step else descriptions}",
-        plan.read_backs[step.task] if step else (),
-        _lets_through(scene),
-        _claims(scene),
-    )
+def after_reply(scene: Scene) -> None:
+    """The model has talked and called nothing."""
+    turn, visit = scene.turn, scene.visit
+    turn.is_unanswered = not turn.reply_spoke
+    if turn.reply_spoke:
+        scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
+    if visit.read_back:
+        visit.read_back.status = "stale"
+    if check := _check_for(scene):
+        visit.unchecked = False
+        scene.check, scene.verdict = check, None
+        turn.agenda.append(check)
+    else:
+        _move_on(scene)
 
 
-def check_after(scene: Scene) -> Check | None:
+def after_check(scene: Scene, verdict: Verdict) -> None:
+    """Act on a verdict, as far as the caller's words bear it out."""
+    visit = scene.visit
+    call = None if isinstance(verdict, str) else verdict
+    if visit.step and call and call.name == "not_yet":
+        corrections.take_from_check(scene, call.arguments.get("steps"))
+    if visit.read_back and visit.read_back.status == "answered":
+        answering.judged(scene, visit.read_back, verdict)
+        return
+    if call and visit.step is None and call.name in scene.plan.task_tools:
+        scene.start_task(call.name)
+    elif call and visit.step and call.name == "finish":
+        calls.finish(scene, call, "check")
+    if scene.visit is visit:
+        _move_on(scene)
+
+
+def _check_for(scene: Scene) -> Check | None:
     """The check that follows a reply with no call, if the caller said something new."""
     visit, step = scene.visit, scene.visit.step
     if not visit.unchecked or scene.turn.held_finish or scene.ended:
@@ -45,14 +62,14 @@ def check_after(scene: Scene) -> Check | None:
     return requests.correction_check(scene, step) if corrections.may_be_missed(scene) else None
 
 
-def move_on(scene: Scene) -> None:
+def _move_on(scene: Scene) -> None:
     """Do what the reply and its check left undone: go back, or read the closing tool's call."""
-    if scene.ended:
+    if scene.ended or scene.turn.due:
         return
     if scene.must_go_back:
         scene.end_step("went_back")
-    elif call := _call_to_read(scene):
-        if scene.turn.reply_asked and _model_may_ask(scene, call):
+    elif call := call_to_read(scene):
+        if scene.turn.reply_asked and model_may_ask(scene, call):
             if scene.visit.read_back:
                 scene.visit.read_back.model_may_ask = False
         else:
@@ -67,7 +84,7 @@ def awaits_closing_tool(scene: Scene) -> bool:
     )
 
 
-def _call_to_read(scene: Scene) -> ToolCall | None:
+def call_to_read(scene: Scene) -> ToolCall | None:
     """The call that code can read back, unless the caller has just objected or it was tried."""
     visit, step = scene.visit, scene.visit.step
     if not (step and awaits_closing_tool(scene)) or visit.tried or visit.last_tool_failed:
@@ -91,7 +108,7 @@ def _stance(scene: Scene) -> Stance:
     return scene.hearing.latest().utterance.stance if pending or scene.visit.spoke else "unclear"
 
 
-def _model_may_ask(scene: Scene, call: ToolCall) -> bool:
+def model_may_ask(scene: Scene, call: ToolCall) -> bool:
     """Whether a question of the model's comes before code's read-back of this call."""
     visit, step = scene.visit, scene.visit.step
     assert step
@@ -102,51 +119,6 @@ def _model_may_ask(scene: Scene, call: ToolCall) -> bool:
         return True
     # It may ask for each optional argument that the state lacks.
     return visit.turns < len(step.parameters[call.name].keys() - call.arguments.keys())
-
-
-def _lets_through(scene: Scene) -> LetsThrough:
-    visit, step = scene.visit, scene.visit.step
-    if scene.ended or step is None:
-        return "all"
-    if scene.must_go_back:
-        return "nothing"
-    call = _call_to_read(scene)
-    if call is None or not step.spec.rules[call.name].confirm:
-        return "all"
-    must_tell = visit.told < visit.returned or scene.turn.untold_ids or _has_a_question(scene)
-    if _model_may_ask(scene, call):
-        return "all" if must_tell else "questions"
-    return "statements" if must_tell else "nothing"
-
-
-def _has_a_question(scene: Scene) -> bool:
-    """Whether the caller's last words, in this step or as they ended the last, want an answer."""
-    said = scene.hearing.latest().utterance
-    return said.asks if scene.visit.turns else said.only_asks
-
-
-def _claims(scene: Scene) -> Claims:
-    step, plan, record = scene.visit.step, scene.plan, scene.state.record
-    if scene.ended:
-        return "kept"
-    if awaits_closing_tool(scene):
-        return "dropped" if scene.visit.returned else "end_the_reply"
-    # Elsewhere "Your visit is booked for Friday" can be true, if a tool or the prompt says so.
-    tasks = [step.task] if step else plan.steps
-    if record.finished or scene.hearing.returned or not any(map(scene.route.tools_not_run, tasks)):
-        return "kept"
-    if any(task.closed or task.in_doubt for task in record.tasks.values()):
-        return "kept"
-    return "kept" if _prompt_claims(scene, step) else "dropped"
-
-
-def _prompt_claims(scene: Scene, step: Step | None) -> bool:
-    prompt = f"{scene.plan.spec.prompt}, {step.spec.instructions if step else ''}"
-    has_given_values = any(o.source == "given" for o in scene.state.record.origins.values())
-    reads_them = scene.plan.prompt_reads or (step and step.prompt_reads)
-    return bool(has_given_values and reads_them) or is_claim(
-        prompt, scene.state.reader.language.phrases
-    )
 
 
 def _may_want_a_task(scene: Scene) -> bool:

@@ -18,6 +18,7 @@ from pipecat_unmute.steps import (
     corrections,
     look_ahead,
     requests,
+    screening,
     talk,
     wording,
 )
@@ -205,7 +206,8 @@ class CallTasks:
             calls.take(scene, reply)
             turn.empty_replies = 0
         elif text or (reply.withheld and not scene.ended):
-            self._only_talked()
+            talk.after_reply(scene)
+            self._fill_silence()
         elif not reply.waits and not scene.ended:
             self._retry()
 
@@ -300,32 +302,19 @@ class CallTasks:
         turn.running = {id_: call for id_, call in turn.running.items() if call not in run.calls}
         turn.after_tools = []
 
-    def _only_talked(self) -> None:
-        scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
-        turn.is_unanswered = not turn.reply_spoke
-        if turn.reply_spoke:
-            scene.rounds, scene.acted, turn.empty_replies = 0, [], 0
-        if visit.read_back:
-            visit.read_back.status = "stale"
-        if check := talk.check_after(scene):
-            visit.unchecked = False
-            scene.check, scene.verdict = check, None
-            turn.agenda.append(check)
-        else:
-            self._move_on()
-
-    def _move_on(self) -> None:
-        """The reply and its check have not ended the step."""
+    def _fill_silence(self) -> None:
+        """Say something if the reply was withheld, and neither a check nor a rule has followed."""
         scene, turn = self.scene, self.scene.turn
-        if not turn.due:
-            talk.move_on(scene)
-        if turn.is_unanswered and not turn.due:
-            if talk.awaits_closing_tool(scene) and scene.visit.turns:
-                line = scene.state.reader.language.phrases.not_done_line or self.gave_up_line
-                turn.agenda.append(scene.say(line, Speech(scene.visit, opens=True)))
-            else:
-                self._retry()
+        if not turn.is_unanswered or scene.check:
+            return
         turn.is_unanswered = False
+        if turn.due:
+            return
+        if talk.awaits_closing_tool(scene) and scene.visit.turns:
+            line = scene.state.reader.language.phrases.not_done_line or self.gave_up_line
+            turn.agenda.append(scene.say(line, Speech(scene.visit, opens=True)))
+        else:
+            self._retry()
 
     def _apply_what_waited(self) -> None:
         """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
@@ -334,25 +323,11 @@ class CallTasks:
             return
         if (verdict := scene.verdict) is not None:
             scene.forget_check()
-            self._apply(verdict)
+            talk.after_check(scene, verdict)
+            self._fill_silence()
         if turn.held_finish and visit.told >= visit.returned:
             held, turn.held_finish = turn.held_finish, None
             calls.finish(scene, held, "finish")
-
-    def _apply(self, verdict: Verdict) -> None:
-        scene, visit = self.scene, self.scene.visit
-        call = None if isinstance(verdict, str) else verdict
-        if visit.step and call and call.name == "not_yet":
-            corrections.take_from_check(scene, call.arguments.get("steps"))
-        if visit.read_back and visit.read_back.status == "answered":
-            answering.judged(scene, visit.read_back, verdict)
-            return
-        if call and visit.step is None and call.name in scene.plan.task_tools:
-            scene.start_task(call.name)
-        elif call and visit.step and call.name == "finish":
-            calls.finish(scene, call, "check")
-        if scene.visit is visit:
-            self._move_on()
 
     def _speak(self) -> Action | None:
         scene, turn, visit = self.scene, self.scene.turn, self.scene.visit
@@ -380,7 +355,7 @@ class CallTasks:
             self._apologise()
             return turn.agenda.popleft()
         scene.rounds += 1
-        turn.asking = replace(requests.reply(scene, visit), screen=talk.screen_for(scene))
+        turn.asking = replace(requests.reply(scene, visit), screen=screening.screen_for(scene))
         return turn.asking
 
     def _retry(self) -> None:

@@ -103,7 +103,7 @@ def _backing(scene: Scene, part: Part, exchanges: list[Exchange], explained: lis
         return "missing"
     if finding == "found" and scene.visit.spoke:
         return "caller"
-    if any(results.holds(leaf, part, reader) for leaf in scene.hearing.returned):
+    if results.holds(scene.hearing.returned, part, reader):
         return "tool"
     return "caller" if finding == "found" else "missing"
 
@@ -118,7 +118,7 @@ def _beside_tools(scene: Scene, assign: Assign, values: Json, exchanges: list[Ex
     own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
     backing = backing_of(scene, name, values, own_words)
     if known := [leaf for result in data for leaf in _named(result, assign)]:
-        if not all(any(results.holds(leaf, part, reader) for leaf in known) for part in parts):
+        if not all(results.holds(known, part, reader) for part in parts):
             raise InvalidValue(wording.TOOL_KNOWS.format(name=name))
         return "ruled_out" if backing == "ruled_out" else "tool"
     # With its tool down, a price or a status must not come from the caller's "Make it 20".

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from pipecat_unmute.values.language import Language, fold
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = r"((?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
 _WEEKS = {"0 week ago": 0, "in 1 week": 1}
@@ -32,10 +32,10 @@ def read_date(text: str, language: Language, today: date, *, past: bool = False)
     if iso := re.fullmatch(rf"(\d{{4}})-(\d\d)-(\d\d)([T ]{_ISO_TIME})?", text):
         return date(int(iso[1]), int(iso[2]), int(iso[3]))
     text = _in_english(language.rewrite(text, language.words.dates), language)
-    found = re.fullmatch(rf"(.*?)(?:(this|next|last) )?({'|'.join(_WEEKDAYS)})(.*)", text)
+    found = re.fullmatch(rf"(.*?)(?:(this|next|last) )?({'|'.join(WEEKDAYS)})(.*)", text)
     if not found:
         return _day(text, today, past)
-    weekday, rest = _WEEKDAYS.index(found[3]), " ".join(f"{found[1]} {found[4]}".split())
+    weekday, rest = WEEKDAYS.index(found[3]), " ".join(f"{found[1]} {found[4]}".split())
     if not rest:
         return _weekday(weekday, found[2], today, past)
     # Sunday starts the week in some countries and ends it in others.

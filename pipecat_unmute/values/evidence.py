@@ -11,6 +11,7 @@ from pipecat_unmute.models.protocol import Json
 from pipecat_unmute.values.contacts import as_dictated, with_symbols
 from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.mentions import Mention, Mentions, could_mean
+from pipecat_unmute.values.schema import inner_schemas
 from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.utterance import Utterance
 from pipecat_unmute.values.wanted import Standing, standing
@@ -98,9 +99,7 @@ def _scalar_parts(value: Any, options: Sequence[Json]) -> Iterator[Part]:
 
 def kinds_of(schema: Json) -> Iterator[Part]:
     """A part with no value for each kind of thing that a field can hold."""
-    inner = [*schema.get("anyOf", ()), *schema.get("properties", {}).values()]
-    if "items" in schema:
-        inner.append(schema["items"])
+    inner = inner_schemas(schema)
     for option in inner:
         yield from kinds_of(option)
     if "enum" in schema and schema.get("type") == "string":

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
-from pipecat_unmute.values.dates import TwoReadings, read_date, read_time
+from pipecat_unmute.values.dates import WEEKDAYS, TwoReadings, read_date, read_time
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import InvalidValue, Reader
 from pipecat_unmute.values.utterance import Utterance, split_words
@@ -18,7 +18,6 @@ from pipecat_unmute.values.utterance import Utterance, split_words
 _LONGEST_SPAN = 9
 # Reading a date is slow, and a turn of nothing but numbers has thousands of spans.
 _MAX_DATE_READS = 100
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = "january february march april may june july august september october november december"
 
 
@@ -92,6 +91,11 @@ class Mentions:
         found = [Mention(span, (o,)) for o in options for span in self.spans_of(str(o))]
         longest = [m for m in found if not any(set(m.span) < set(other.span) for other in found)]
         return sorted(longest, key=lambda mention: mention.span.start)
+
+    def calendar_words(self) -> set[str]:
+        """The words about days and times, also where they name none: "week", "evening"."""
+        names = _date_words(self._language)[0].union(self._language.words.time_words)
+        return {word.text for word in self.utterance.unknown if word.text in names}
 
     def spans_of(self, text: str) -> list[range]:
         """Where whole words make up a text, however it is spaced: "blow dry", "D A N A"."""
@@ -290,7 +294,7 @@ def _date_words(language: Language) -> tuple[frozenset[str], frozenset[str]]:
         language.code if language.code in language_order else "en"
     ).info
     units = [name for key in ("day", "week", "month") for name in info[key]]
-    calendar = [name for key in (*_WEEKDAYS, *_MONTHS.split()) for name in info[key]]
+    calendar = [name for key in (*WEEKDAYS, *_MONTHS.split()) for name in info[key]]
     relative = [
         split_words(phrase)
         for meaning, phrases in info["relative-type"].items()

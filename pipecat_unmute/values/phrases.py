@@ -10,8 +10,8 @@ class Phrases:
     """One language's words. Case, accents and apostrophes do not matter, and the longest wins.
 
     Attributes:
-        yes: Agree, as "yes" and "go ahead" do.
-        okay: Agree only in a reply with no unknown word, as "okay" and "great" do.
+        yes: Agree, as "yes" and "that's right" do.
+        okay: Agree only in a reply with no unknown word, as "okay" and "go ahead" do.
         no: Refuse, as "no" and "cancel" do.
         doubt: Ask for time or hedge, as "hold on" and "maybe" do.
         question: Open a question, for transcripts with no question mark.

@@ -1,7 +1,7 @@
 """Looks for a value in what a tool returned. Only a whole value counts: 5 is not in "15:30"."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.store import plain
 from pipecat_unmute.values.utterance import Utterance, split_words
 
-_MAX_PROSE_CHARS = 2000
+_MAX_PROSE_CHARS = 4000
 _GAP = r"[\W_]*"
 
 
@@ -41,22 +41,36 @@ def named(data: Any, name: str) -> list[Any]:
     return [leaf for path, leaf in leaves(data) if squash(name) in map(squash, path)]
 
 
-def holds(leaf: Any, part: Part, reader: Reader) -> bool:
-    """Whether one leaf of a result is the part, or is a text that has it as whole words."""
-    if isinstance(leaf, bool) or part.kind == "yes_no":
-        return leaf is part.value
+def holds(found: Sequence[Any], part: Part, reader: Reader) -> bool:
+    """Whether one of a result's leaves is the part, or is a text that has it as whole words."""
+    if part.kind == "yes_no":
+        return any(leaf is part.value for leaf in found)
+    found = [leaf for leaf in found if not isinstance(leaf, bool)]
     schema: Json = {"type": "number"} if part.kind == "number" else {}
-    if any(found.value == part.value for found in parts_of(leaf, schema)):
+    if any(whole.value == part.value for leaf in found for whole in parts_of(leaf, schema)):
         return True
-    text = str(leaf)[:_MAX_PROSE_CHARS]
     if part.kind in ("date", "time", "number"):
-        said = Mentions(Utterance(text, reader.language.phrases), reader)
-        # A time is not read from a bare number here, as no question gives it that meaning.
-        found = said.clock_times if part.kind == "time" else mentions_like(part, said)
-        return any(part.value == mention.readings[0] for mention in found) and not (
-            part.kind == "date" and not isinstance(leaf, str)
-        )
+        return any(_names(text, part, reader) for text in _latest_prose(found))
     # "Blow dry" is "blow_dry", while "AB" is only part of "AB-12".
-    words = map(re.escape, split_words(str(part.value)))
-    whole = rf"(?<![\w-]){_GAP.join(words)}(?![\w-]|[.:]\d)"
-    return bool(squash(str(part.value))) and bool(re.search(whole, fold(text).replace("'", "")))
+    words = [*map(re.escape, split_words(str(part.value)))]
+    pattern = rf"(?<![\w-]){_GAP.join(words)}(?![\w-]|[.:]\d)"
+    return bool(words) and any(
+        re.search(pattern, fold(str(leaf)).replace("'", "")) for leaf in found
+    )
+
+
+def _latest_prose(found: Sequence[Any]) -> Iterator[str]:
+    """The texts to read, newest first. Reading is slow, and a result can be huge."""
+    left = _MAX_PROSE_CHARS
+    for leaf in reversed(found):
+        if isinstance(leaf, str) and left > 0:
+            # A text that was cut could end in half a number.
+            yield leaf if len(leaf) <= left else leaf[:left].rpartition(" ")[0]
+            left -= len(leaf)
+
+
+def _names(text: str, part: Part, reader: Reader) -> bool:
+    said = Mentions(Utterance(text, reader.language.phrases), reader)
+    # A time is not read from a bare number here, as no question gives it that meaning.
+    found = said.clock_times if part.kind == "time" else mentions_like(part, said)
+    return any(part.value == mention.readings[0] for mention in found)

@@ -84,10 +84,13 @@ def field_schemas(model: type[BaseModel]) -> dict[str, Json]:
 
 def is_secret(schema: Json) -> bool:
     """Whether a field is a `SecretStr`, or holds one."""
-    inner = [*schema.get("anyOf", ()), *schema.get("properties", {}).values()]
-    if "items" in schema:
-        inner.append(schema["items"])
-    return schema.get("format") == "password" or any(map(is_secret, inner))
+    return schema.get("format") == "password" or any(map(is_secret, inner_schemas(schema)))
+
+
+def inner_schemas(schema: Json) -> list[Json]:
+    """The schemas of a union's options, an object's properties or a list's items."""
+    items = [schema["items"]] if "items" in schema else []
+    return [*schema.get("anyOf", ()), *schema.get("properties", {}).values(), *items]
 
 
 def portable(schema: Json) -> Json:

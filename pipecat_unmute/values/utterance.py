@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import dropwhile
 from typing import Literal
 
 from pipecat_unmute.values.language import fold
@@ -70,12 +71,17 @@ class Utterance:
     @cached_property
     def asks(self) -> bool:
         """Whether it holds a question."""
-        return bool(re.search(r"[?¿؟？]", self.text)) or self.has("question")  # noqa: RUF001
+        # "Is the" is neutral too: it asks in "Is the price high", and not in "Dana is the name".
+        asks_within = any("question" in w.kinds and "neutral" not in w.kinds for w in self.words)
+        return asks_within or self._opens_a_question
 
     @cached_property
     def only_asks(self) -> bool:
         """Whether it asks to know, as "Are you open on Friday?" does, and not for something."""
-        return self.asks and not self.has("request")
+        # "Is Friday free instead?" asks for Friday, while "Sorry, is it dear?" only opens so.
+        after_opening = dropwhile(lambda word: word.kinds & {"change", "neutral"}, self.words)
+        changes = any("change" in word.kinds for word in after_opening)
+        return self._opens_a_question and not (changes or self.has("request"))
 
     @cached_property
     def stance(self) -> Stance:
@@ -90,11 +96,21 @@ class Utterance:
             return "question"
         if self.has("contrast", "alternative", "shift"):
             return "change"
-        if self.has("yes"):
+        if any(self._leads_its_clause(i) for i, w in enumerate(self.words) if "yes" in w.kinds):
             return "yes_and_more" if self.unknown else "yes"
         # "Okay, bye" and "Okay, I'll go elsewhere" agree to nothing.
         is_plain = not (self.unknown or self.has("farewell"))
         return "yes" if self.has("okay") and is_plain else "unclear"
+
+    @cached_property
+    def _opens_a_question(self) -> bool:
+        places = (index for index, word in enumerate(self.words) if "question" in word.kinds)
+        has_mark = re.search(r"[?¿؟？]", self.text)  # noqa: RUF001
+        return bool(has_mark) or any(map(self._leads_its_clause, places))
+
+    def _leads_its_clause(self, index: int) -> bool:
+        """Whether only known words come before it. "I wish that was correct" is no yes."""
+        return all(word.kinds for word in self.words[self.clause_of(index).start : index])
 
 
 def split_words(text: str) -> list[str]:

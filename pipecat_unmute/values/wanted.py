@@ -43,7 +43,9 @@ def _is_shifted(utterance: Utterance, mention: Mention) -> bool:
         return False
     before = utterance.words[max(span.start - 2, clause.start) : span.start]
     after = utterance.words[span.stop : clause.stop]
-    return _any(before, "shift") or (bool(after) and all("shift" in w.kinds for w in after[:2]))
+    is_day = isinstance(mention.readings[0], date)
+    shifts_after = is_day and bool(after) and all("shift" in word.kinds for word in after[:2])
+    return shifts_after or _any(before, "shift")
 
 
 def _is_denied_before(utterance: Utterance, span: range) -> bool:
@@ -65,7 +67,8 @@ def _is_denied_after(utterance: Utterance, span: range, later: range | None) -> 
     # "Friday? No." and "Friday, I can't."
     rest = utterance.clause_of(clause.stop)
     following = words[rest.start : rest.stop]
-    return _any(following, "no", "negation") and all(word.kinds for word in following)
+    is_bare = all(word.kinds for word in following) and not _any(following, "link")
+    return is_bare and _any(following, "no", "negation")
 
 
 def _any(words: Sequence[Word], *kinds: str) -> bool:
