@@ -218,3 +218,29 @@ async def test_an_answer_to_the_open_step_is_no_correction(first, value, second,
         await call.say(value)
         await call.say(words)
         assert call.state.is_confirmed(first)
+
+
+async def test_words_while_the_closing_tool_runs_do_not_reopen_what_it_acts_on():
+    diary = Diary()
+    diary.gate.clear()
+    async with answered(3, reserve(), "Done.", last=[diary.closing_step()]) as call:
+        await call.say("Go on.", wait=False)
+        await call.until(lambda: diary.runs)
+        await call.say("Actually, Wednesday.", wait=False)
+        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        assert "day" in confirmed(call)
+        diary.gate.set()
+        await call.wait()
+
+
+async def test_a_check_cannot_add_a_guess_to_the_correction_that_code_found():
+    async with answered(2, "Okay.", checks=[names("choose_service")]) as call:
+        await call.say("Actually, Wednesday.")
+        assert confirmed(call) == {"service"}
+
+
+async def test_naming_a_field_that_the_open_step_also_saves_is_no_correction():
+    again = TaskSpec("check_name", "Ask.", assign=["name"])
+    async with answered(3, "Okay.", last=[again]) as call:
+        await call.say("Change the name.")
+        assert call.step == "check_name"

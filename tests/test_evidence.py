@@ -357,3 +357,18 @@ async def test_what_a_tool_only_echoed_is_no_evidence():
     async with text_call(model, agent(step)) as call:
         await call.say("Book.")
         assert (await call.say("Soonish."))[-1] == "I have Friday, January 8, 2027. Is that right?"
+
+
+async def test_a_no_to_the_day_that_code_heard_drops_it():
+    async with in_step(finish(day="2027-01-05"), "Which day?") as call:
+        await call.say("Friday.")
+        await call.say("No.")
+        assert Dropped("choose_day", {"day": "2027-01-08"}, "not_agreed") in call.events
+
+
+async def test_a_day_alone_never_stands_in_for_a_day_and_a_time():
+    step, state = TaskSpec("ask", "Ask.", assign=["moment"]), CallState(Intake)
+    async with in_step(finish(moment="2027-01-05T15:00"), steps=[step], state=state) as call:
+        assert await call.say("Friday.") == [
+            "I have Tuesday, January 5, 2027, 3:00 PM. Is that right?"
+        ]

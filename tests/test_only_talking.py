@@ -13,6 +13,7 @@ from salon import (
     MEANINGS,
     NAME,
     SERVICE,
+    Booking,
     agent,
     events,
     finish,
@@ -22,7 +23,7 @@ from salon import (
 )
 from tools import Diary, reserve
 
-from pipecat_unmute import Checked, FinishRule, TaskSpec, ToolCall
+from pipecat_unmute import CallState, Checked, FinishRule, TaskSpec, ToolCall
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.screen import Screen, SpeechStream
 from pipecat_unmute.testing import ScriptedModel, TalkingModel
@@ -238,3 +239,17 @@ def test_the_screen_does_not_depend_on_the_chunks(sentences, size):
 def split(text):
     """The words, without the one that may be sent ahead of a sentence that is then dropped."""
     return [word.strip(".)") for word in text.split() if word not in ("If", "Do", ")")]
+
+
+async def test_a_model_that_made_the_call_may_ask_one_question_before_code_reads_it_again():
+    async with at_close(reserve(), "Cash or card?", "Anything else?") as call:
+        await call.say("Friday.")
+        assert await call.say("How do I pay?") == ["Cash or card?"]
+        assert await call.say("Cash.") == [READ_BACK]
+
+
+async def test_a_prompt_that_reads_a_given_value_may_tell_it_as_booked():
+    told, state = "You're booked as R1. Which day?", CallState(Booking, {"reference": "R1"})
+    move = TaskSpec("move", "Ask where to move {{reference}}.", assign=["day"])
+    async with in_step(told, steps=[move, closing_step([])], state=state) as call:
+        assert await call.say("Hmm.") == [told]

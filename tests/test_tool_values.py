@@ -237,3 +237,23 @@ async def test_a_list_is_not_appended_twice_by_the_tool_that_takes_it():
         await call.say("The hot one.")
         await call.say("Yes.")
         assert (call.state.values.items, call.state.is_confirmed("items")) == (["soup"], True)
+
+
+async def test_a_wrong_copy_of_the_callers_new_day_gives_way_to_theirs():
+    steps = [Diary().closing_step(confirm=CONFIRM)]
+    async with in_step(reserve("2027-01-05"), steps=steps) as call:
+        assert await call.say("Friday.") == ["Shall I book Friday, January 8, 2027?"]
+
+
+async def test_only_a_time_field_loses_its_seconds():
+    runs = []
+
+    async def note(params, reference: str):
+        """Note."""
+        runs.append(reference)
+        await params.result_callback({"ok": True})
+
+    state = CallState(Policy, {"reference": "A:B:00"})
+    async with in_step(ToolCall("note"), steps=[paying(note, None)], state=state) as call:
+        await call.say("Go on.")
+        assert runs == ["A:B:00"]
