@@ -257,3 +257,12 @@ async def test_only_a_time_field_loses_its_seconds():
     async with in_step(ToolCall("note"), steps=[paying(note, None)], state=state) as call:
         await call.say("Go on.")
         assert runs == ["A:B:00"]
+
+
+async def test_an_argument_saved_by_an_earlier_run_is_still_the_callers_to_change():
+    diary = Diary()
+    replies = [reserve(), "Done.", ToolCall("book"), "Day?", reserve("2027-01-05"), "Done."]
+    async with in_step(*replies, steps=[diary.closing_step()]) as call:
+        for line in ("Friday.", "Book another.", "Tuesday."):
+            await call.say(line)
+        assert [arguments["day"] for _, arguments in diary.runs] == ["2027-01-08", "2027-01-05"]

@@ -75,8 +75,7 @@ def _choose(scene: Scene, name: str, given: Json, known: Json) -> Any:
     if given[name] == known.get(name) or name in scene.plan.inferred:
         return given[name]
     backing = weighing.backing_of(scene, name, given)
-    origin = scene.state.origin(name)
-    is_tools = name in scene.hearing.from_tools or (origin and origin.source == "tool")
+    is_tools = name in scene.hearing.from_tools or _was_a_result(scene, name)
     if name in known and is_tools and backing != "tool" and _is_final(scene, name):
         return known[name]
     if backing in ("caller", "tool"):
@@ -91,6 +90,15 @@ def _choose(scene: Scene, name: str, given: Json, known: Json) -> Any:
         # A secret is never read back, so nothing else would catch a wrong one.
         raise InvalidValue(wording.SAY_AGAIN.format(name=name))
     return given[name]
+
+
+def _was_a_result(scene: Scene, name: str) -> bool:
+    """Whether a closing tool returned a value. One that it took as an argument is the caller's."""
+    origin = scene.state.origin(name)
+    if origin is None or origin.source != "tool":
+        return False
+    steps = (step for steps in scene.plan.steps.values() for step in steps)
+    return not any(step.name == origin.step and step.is_tool_input(name) for step in steps)
 
 
 def _is_final(scene: Scene, name: str) -> bool:
