@@ -121,7 +121,7 @@ def finish(scene: Scene, call: ToolCall, source: Source) -> bool:
     """Save or hold a finish, and say whether it was either."""
     visit, step = scene.visit, scene.visit.step
     assert step
-    if step.spec.rules and step.name not in scene.route.progress(step.task).closed:
+    if scene.route.awaits_closing_tool(step):
         refuse(scene, call, wording.TOOL_FIRST.format(tools=" or ".join(step.spec.rules)))
         return False
     try:
@@ -174,9 +174,7 @@ def correct(scene: Scene, step: Step) -> None:
     # Newer words of the caller's, in the step itself, outrank those.
     if not new or scene.visit.turns or step.tools or not _can_be_said(scene, values):
         return
-    try:
-        scene.route.check(step, values)
-    except InvalidValue:
+    if not scene.route.fits(step, values):
         return
     proposal = Proposal(values, "check", vouched=values.keys(), is_correction=True)
     propose(scene, ToolCall("finish", values), proposal)

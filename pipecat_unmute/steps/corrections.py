@@ -71,9 +71,8 @@ def _reopen(scene: Scene, step: Step, values: Json) -> None:
 
 def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]]:
     inputs = scene.state.store.inputs()
-    has_closed = bool(scene.route.progress(step.task).closed)
     for earlier in scene.route.earlier(step):
-        if not (has_closed and scene.route.acted_on(earlier)):
+        if not scene.route.acted_on(earlier):
             for name in sorted((earlier.variables & inputs.keys()) - scene.hearing.from_tools):
                 yield earlier, name, inputs[name]
 

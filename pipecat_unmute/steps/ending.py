@@ -6,7 +6,7 @@ from pipecat_unmute.steps import agreement, corrections, requests, saving, weigh
 from pipecat_unmute.steps.actions import Check, Run, Verdict
 from pipecat_unmute.steps.plan import MissingValue, Step
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.visit import Proposal, Visit
+from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.values.spoken import InvalidValue
 
 
@@ -71,12 +71,12 @@ def _was_taken_back(scene: Scene, step: Step) -> bool:
     return is_rerun and scene.caller.has_spoken and not step.tools
 
 
-def _objects_to_hold(scene: Scene, visit: Visit, held: Json) -> bool:
+def _objects_to_hold(scene: Scene, held: Json) -> bool:
     """Whether the words since a hold are a plain no or a doubt, whatever a model says."""
     said = scene.hearing.latest().utterance
     is_plain = said.stance in ("no", "doubt") and not (said.unknown or said.has("farewell"))
     is_ruled_out = any(weighing.backing_of(scene, name, held) == "ruled_out" for name in held)
-    return visit.turns > 0 and (is_plain or is_ruled_out)
+    return scene.visit.turns > 0 and (is_plain or is_ruled_out)
 
 
 def _save(scene: Scene, step: Step, arguments: Json, held: Json) -> None:
@@ -85,7 +85,7 @@ def _save(scene: Scene, step: Step, arguments: Json, held: Json) -> None:
         if not scene.visit.spoke and scene.route.repeats_old_answer(step, values):
             return
         kept = {name: value for name, value in held.items() if values.get(name) == value}
-        if arguments and kept and _objects_to_hold(scene, scene.visit, kept):
+        if arguments and kept and _objects_to_hold(scene, kept):
             scene.route.drop_hold("not_agreed")
             return
         outcome, _ = saving.submit(scene, Proposal(values, "call_end", vouched=kept.keys()))

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from pipecat_unmute import limits
 from pipecat_unmute.models.protocol import Json, Tool
 from pipecat_unmute.spec import (
+    RESERVED_NAMES,
     AgentSpec,
     AppTool,
     Assign,
@@ -138,7 +139,8 @@ class Plan:
         self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
         self.closing_names = {name for step in every for name in step.spec.rules}
         self.inferred = frozenset(name for step in every for name in step.inferred)
-        self.step_names = frozenset(step.name for step in every)
+        names = (*RESERVED_NAMES, *self.tool_names, *self.steps, *(step.name for step in every))
+        self.unspoken_names = frozenset(map(str.lower, names))
         self.read_backs = {
             task: [rule.confirm for s in steps for rule in s.spec.rules.values() if rule.confirm]
             for task, steps in self.steps.items()

@@ -158,7 +158,7 @@ def _render(scene: Scene, text: str) -> str:
 def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
     progress, rules = scene.route.progress(step.task), step.spec.rules
     yield wording.STEP.format(instructions=_instructions(scene, step))
-    if rules and step.name not in progress.closed:
+    if scene.route.awaits_closing_tool(step):
         yield wording.END_BY_TOOL.format(tools=" or ".join(rules))
         yield from (wording.WILL_READ_BACK.format(tool=n) for n, r in rules.items() if r.confirm)
     else:
@@ -223,7 +223,7 @@ def _unfinished(scene: Scene, task: str) -> Iterator[str]:
 
 
 def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:
-    can_finish = not step.spec.rules or step.name in scene.route.progress(step.task).closed
+    can_finish = not scene.route.awaits_closing_tool(step)
     tools = [step.finish, _LEAVE] if can_finish and not visit.finished_early else [_LEAVE]
     if visit.finished_early and scene.state.record.hold:
         # A model that is set on calling something would otherwise leave the task.

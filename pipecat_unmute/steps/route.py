@@ -67,6 +67,14 @@ class Route:
         """Raise `InvalidValue` if saving would fail."""
         self._state.store.check(self._changes(step, values))
 
+    def fits(self, step: Step, values: Json) -> bool:
+        """Whether saving would succeed."""
+        try:
+            self.check(step, values)
+        except InvalidValue:
+            return False
+        return True
+
     def save(
         self,
         step: Step,
@@ -128,6 +136,10 @@ class Route:
         later = (s for s in self._plan.steps[step.task][step.index + 1 :] if s.name not in done)
         acting = next((other for other in later if other.tools), None)
         return acting is not None and not acting.spec.skip_if and acting.reads_back(variable)
+
+    def awaits_closing_tool(self, step: Step) -> bool:
+        """Whether a step ends by a closing tool that has yet to succeed."""
+        return bool(step.spec.rules) and step.name not in self.progress(step.task).closed
 
     def tools_not_run(self, task: str) -> tuple[str, ...]:
         """The closing tools of a task's steps in which none has succeeded or may have."""
@@ -206,6 +218,8 @@ class Route:
     def acted_on(self, target: Step) -> Step | None:
         """The step whose closing tool has used a step's answer, which makes that final."""
         closed = self.progress(target.task).closed
+        if not closed:
+            return None
         steps = (step for step in self._plan.steps[target.task] if step.name in closed)
         return next((s for s in steps if s is target or s.reads & target.variables), None)
 

@@ -127,7 +127,8 @@ def _weighed(scene: Scene, step: Step, proposal: Proposal) -> _Weighed:
             continue
         heard = weighing.heard_instead(scene, name, values[name])
         is_unwanted = backing == "ruled_out" or {name: values[name]} in scene.visit.declined
-        if heard is not None and heard not in values.values() and _fits(scene, step, name, heard):
+        is_new = heard is not None and heard not in values.values()
+        if is_new and scene.route.fits(step, {name: heard}):
             left_out[name] = values[name]
             values[name] = heard
             backings[name] = "caller"
@@ -144,14 +145,6 @@ def _weighed(scene: Scene, step: Step, proposal: Proposal) -> _Weighed:
     if proposal.is_correction:
         disputed = values.keys() - step.inferred
     return _Weighed(values, backings, unproven, disputed)
-
-
-def _fits(scene: Scene, step: Step, name: str, value: object) -> bool:
-    try:
-        scene.route.check(step, {name: value})
-    except InvalidValue:
-        return False
-    return True
 
 
 def _required(step: Step) -> set[str]:

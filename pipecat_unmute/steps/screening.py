@@ -1,6 +1,5 @@
 """Chooses the `Screen` for a reply: what the model may say at this point of the call."""
 
-from pipecat_unmute.spec import RESERVED_NAMES
 from pipecat_unmute.steps import talk
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
@@ -10,17 +9,10 @@ from pipecat_unmute.steps.screen import Claims, LetsThrough, Screen, is_claim
 def screen_for(scene: Scene) -> Screen:
     """What the next reply may say."""
     plan, step = scene.plan, scene.visit.step
-    names = {
-        *RESERVED_NAMES,
-        *plan.tool_names,
-        *plan.steps,
-        *plan.step_names,
-        *scene.app_tool_names,
-    }
     descriptions = " ".join(tool.description for tool in plan.task_tools.values())
     return Screen(
         scene.state.reader.language.phrases,
-        {name.lower() for name in names},
+        plan.unspoken_names.union(map(str.lower, scene.app_tool_names)),
         f"{plan.spec.prompt} {step.spec.instructions if step else descriptions}",
         plan.read_backs[step.task] if step else (),
         _lets_through(scene),
@@ -53,7 +45,7 @@ def _claims(scene: Scene) -> Claims:
     step, plan, record = scene.visit.step, scene.plan, scene.state.record
     if scene.ended:
         return "kept"
-    if talk.awaits_closing_tool(scene):
+    if step and scene.route.awaits_closing_tool(step):
         return "dropped" if scene.visit.returned else "end_the_reply"
     # Elsewhere "Your visit is booked for Friday" can be true, if a tool or the prompt says so.
     tasks = [step.task] if step else plan.steps

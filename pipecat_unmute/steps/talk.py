@@ -76,18 +76,14 @@ def _move_on(scene: Scene) -> None:
             read_back.of_call(scene, call)
 
 
-def awaits_closing_tool(scene: Scene) -> bool:
-    """Whether the current step ends by a closing tool that has yet to succeed."""
-    step = scene.visit.step
-    return bool(
-        step and step.spec.rules and step.name not in scene.route.progress(step.task).closed
-    )
-
-
 def call_to_read(scene: Scene) -> ToolCall | None:
     """The call that code can read back, unless the caller has just objected or it was tried."""
     visit, step = scene.visit, scene.visit.step
-    if not (step and awaits_closing_tool(scene)) or visit.tried or visit.last_tool_failed:
+    if (
+        not (step and scene.route.awaits_closing_tool(step))
+        or visit.tried
+        or visit.last_tool_failed
+    ):
         return None
     # Before any read-back, a no may only be the answer to "Any note?".
     objections = ("no", "change", "doubt") if visit.read_back else ("change", "doubt")

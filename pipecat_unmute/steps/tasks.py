@@ -310,7 +310,8 @@ class CallTasks:
         turn.is_unanswered = False
         if turn.due:
             return
-        if talk.awaits_closing_tool(scene) and scene.visit.turns:
+        step = scene.visit.step
+        if step and scene.route.awaits_closing_tool(step) and scene.visit.turns:
             line = scene.state.reader.language.phrases.not_done_line or self.gave_up_line
             turn.agenda.append(scene.say(line, Speech(scene.visit, opens=True)))
         else:
