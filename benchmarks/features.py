@@ -30,8 +30,8 @@ from pipecat_unmute import (
     ToolCall,
     limits,
 )
+from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.steps.actions import Ask, Reply
-from pipecat_unmute.steps.leaks import LeakFilter
 from pipecat_unmute.steps.screen import Screen, SpeechStream
 from pipecat_unmute.testing import ScriptedModel, TextCall
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pipecat_unmute.call import CallHooks
+from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.events import (
     CallEnd,
     Checked,
@@ -18,18 +18,18 @@ from pipecat_unmute.events import (
     StepStarted,
 )
 from pipecat_unmute.limits import EMPTY_REPLY_ATTEMPTS
-from pipecat_unmute.models.protocol import ModelCall, ModelRequest, Tool, ToolCall
-from pipecat_unmute.record import Origin, SnapshotError
-from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, SpecError, TaskGroupSpec, TaskSpec
+from pipecat_unmute.model import ModelCall, ModelRequest, Tool, ToolCall
+from pipecat_unmute.record import Origin
+from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, TaskGroupSpec, TaskSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.steps.tasks import CallTasks
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.schema import Email, Phone
-from pipecat_unmute.values.spoken import InvalidValue
 
 if TYPE_CHECKING:
-    from pipecat_unmute.models.service import ModelCallLLMService
-    from pipecat_unmute.pipeline.flows import UnmuteFlows
+    from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
+    from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
 
 __all__ = [
     "EMPTY_REPLY_ATTEMPTS",
@@ -68,7 +68,7 @@ __all__ = [
 ]
 
 # These two import Pipecat, which a host with no pipeline should not have to load.
-_LAZY = {"ModelCallLLMService": "models.service", "UnmuteFlows": "pipeline.flows"}
+_LAZY = {"ModelCallLLMService": "hosts.pipecat.service", "UnmuteFlows": "hosts.pipecat.flows"}
 
 if not TYPE_CHECKING:
 

@@ -7,13 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from pipecat_unmute.errors import SnapshotError
 from pipecat_unmute.events import Source
 
 SNAPSHOT_VERSION = 1
-
-
-class SnapshotError(ValueError):
-    """A snapshot that is damaged, of an unknown version, or made for another agent."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
+from pipecat_unmute.errors import SpecError
 from pipecat_unmute.limits import MAX_STEPS
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.phrases import Phrases
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
     from pipecat.services.llm_service import LLMService
 
-    from pipecat_unmute.models.protocol import ModelCall
+    from pipecat_unmute.model import ModelCall
     from pipecat_unmute.state import CallState
 
 AppTool: TypeAlias = "Callable[..., Awaitable[Any]] | FunctionSchema"
@@ -28,10 +29,6 @@ AppTool: TypeAlias = "Callable[..., Awaitable[Any]] | FunctionSchema"
 RESERVED_NAMES = frozenset(
     {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
 )
-
-
-class SpecError(ValueError):
-    """A spec that cannot work. The message names the task and the fix."""
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 from pydantic import BaseModel
 
+from pipecat_unmute.errors import InvalidValue, SnapshotError
 from pipecat_unmute.events import Dropped, Event, ValuesT
-from pipecat_unmute.models.protocol import Json, ModelCall
-from pipecat_unmute.record import Origin, Record, SnapshotError, dump_snapshot, load_snapshot
-from pipecat_unmute.settling import Settling
+from pipecat_unmute.model import Json, ModelCall
+from pipecat_unmute.record import Origin, Record, dump_snapshot, load_snapshot
+from pipecat_unmute.runtime.settling import Settling
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.schema import field_schemas
-from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent
+from pipecat_unmute.values.spoken import Reader, is_absent
 from pipecat_unmute.values.store import Store, plain, rejected
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from salon import agent, in_step, text_call
 from tools import Diary, reserve
 
 from pipecat_unmute import Dropped, FinishRule, Phrases, SpecError, TaskSpec, ToolCall, limits
-from pipecat_unmute.pipeline import wiring
+from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.testing import AgreeableModel
 
 AGREED, NOT_YET = ToolCall("agreed"), ToolCall("not_yet")

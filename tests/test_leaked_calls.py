@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from salon import TUESDAY, events, finish, in_step, text_call
 
 from pipecat_unmute import Refused, Saved, ToolCall
-from pipecat_unmute.steps.leaks import LeakFilter
+from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.testing import ScriptedModel
 
 NAMES = ["finish", "book", "go_back_to_step"]

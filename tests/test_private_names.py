@@ -18,7 +18,7 @@ from pipecat.services.openai.responses.llm import (
 
 import pipecat_unmute
 from pipecat_unmute import ModelCallLLMService
-from pipecat_unmute.models import private
+from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.testing import ScriptedModel
 
 PINNED = {

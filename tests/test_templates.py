@@ -9,9 +9,9 @@ from intake import Contact, Login
 from salon import BOOK, Booking, agent, text_call
 
 from pipecat_unmute import CallState, SpecError, TaskSpec
-from pipecat_unmute.steps import template
 from pipecat_unmute.steps.wording import quoted
 from pipecat_unmute.testing import ScriptedModel
+from pipecat_unmute.values import template
 
 VALUES = {"día": "x", "guests": [Contact(name="Lee"), {"name": "Sam"}], "login": Login("me", None)}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pipecat_unmute.events import NoDecision
-from pipecat_unmute.models.protocol import ModelRequest, ToolCall
+from pipecat_unmute.model import ModelRequest, ToolCall
 from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.screen import Screen
 

@@ -1,6 +1,6 @@
 """What the caller's answer to a read-back leads to."""
 
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import agreement, calls, read_back, requests
 from pipecat_unmute.steps.actions import Speech, Verdict
 from pipecat_unmute.steps.scene import Scene

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pipecat_unmute.models.protocol import Json, ToolCall
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps import weighing, wording
 from pipecat_unmute.steps.plan import Parameter, Step, bounded
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values.schema import is_secret
-from pipecat_unmute.values.spoken import InvalidValue, is_absent
+from pipecat_unmute.values.spoken import is_absent
 
 
 def settled(scene: Scene, step: Step, call: ToolCall) -> ToolCall:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from pipecat_unmute import limits
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Refused, Source
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.model import ToolCall
 from pipecat_unmute.spec import RESERVED_NAMES
 from pipecat_unmute.steps import arguments, closing, read_back, saving, weighing, wording
 from pipecat_unmute.steps.actions import Reply, Run
@@ -12,7 +13,6 @@ from pipecat_unmute.steps.plan import MissingValue, Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.values.schema import is_secret
-from pipecat_unmute.values.spoken import InvalidValue
 
 # A lost correction would leave a wrong value, while a lost finish is only asked again.
 _FIRST = ("go_back_to_step", "leave_task")

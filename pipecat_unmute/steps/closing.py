@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import ClosingToolStarted, Refused
-from pipecat_unmute.models.protocol import Json, ToolCall
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.spec import FinishRule
-from pipecat_unmute.steps import arguments, read_back, saving, template, wording
+from pipecat_unmute.steps import arguments, read_back, saving, wording
 from pipecat_unmute.steps.actions import Say, Speech
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
+from pipecat_unmute.values import template
 from pipecat_unmute.values.language import fold
-from pipecat_unmute.values.spoken import InvalidValue
 from pipecat_unmute.values.store import plain
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.steps import weighing
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene

@@ -1,13 +1,13 @@
 """What becomes of the open step when the call ends."""
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.steps import agreement, corrections, requests, saving, weighing
 from pipecat_unmute.steps.actions import Check, Run, Verdict
 from pipecat_unmute.steps.plan import MissingValue, Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
-from pipecat_unmute.values.spoken import InvalidValue
 
 
 def last_check(scene: Scene) -> Check | None:

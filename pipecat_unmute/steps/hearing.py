@@ -7,7 +7,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from pipecat_unmute import limits
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.values.evidence import Exchange
 from pipecat_unmute.values.language import fold

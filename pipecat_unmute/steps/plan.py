@@ -11,21 +11,22 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from pipecat_unmute import limits
-from pipecat_unmute.models.protocol import Json, Tool
+from pipecat_unmute.errors import InvalidValue, SpecError
+from pipecat_unmute.model import Json, Tool
 from pipecat_unmute.spec import (
     RESERVED_NAMES,
     AgentSpec,
     AppTool,
     Assign,
     FinishRule,
-    SpecError,
     TaskGroupSpec,
     TaskSpec,
     tool_name,
 )
-from pipecat_unmute.steps import template, wording
+from pipecat_unmute.steps import wording
+from pipecat_unmute.values import template
 from pipecat_unmute.values.schema import field_schemas, portable
-from pipecat_unmute.values.spoken import InvalidValue, Reader, is_absent, property_named
+from pipecat_unmute.values.spoken import Reader, is_absent, property_named
 from pipecat_unmute.values.store import plain
 
 

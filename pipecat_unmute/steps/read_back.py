@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.steps import arguments, template
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.steps import arguments
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal, ReadBack
+from pipecat_unmute.values import template
 from pipecat_unmute.values.results import leaves
 from pipecat_unmute.values.schema import is_secret
 from pipecat_unmute.values.spoken import is_absent

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from pipecat_unmute import limits
-from pipecat_unmute.models.protocol import Json, ModelRequest, Tool
-from pipecat_unmute.steps import corrections, template, wording
+from pipecat_unmute.model import Json, ModelRequest, Tool
+from pipecat_unmute.steps import corrections, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import ReadBack, Turn, Visit
 from pipecat_unmute.steps.wording import quoted
+from pipecat_unmute.values import template
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _SHORT_INSTRUCTIONS = 200

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from loguru import logger
 
+from pipecat_unmute.errors import InvalidValue, SnapshotError
 from pipecat_unmute.events import Dropped, DropReason, Held, Saved, Source, StepEnded
-from pipecat_unmute.models.protocol import Json
-from pipecat_unmute.record import Hold, Origin, SnapshotError, TaskRecord
+from pipecat_unmute.model import Json
+from pipecat_unmute.record import Hold, Origin, TaskRecord
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.values.language import fold, squash
-from pipecat_unmute.values.spoken import InvalidValue
 
 if TYPE_CHECKING:
     from pipecat_unmute.state import CallState

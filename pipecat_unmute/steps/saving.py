@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped, Source
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.steps import weighing, wording
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.steps.weighing import Backing
 from pipecat_unmute.values.schema import is_secret
-from pipecat_unmute.values.spoken import InvalidValue
 
 Outcome = Literal["saved", "early", "untold", "unproven"]
 

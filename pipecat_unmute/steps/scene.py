@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from loguru import logger
 
 from pipecat_unmute.events import Dropped, DropReason, Outcome, StepEnded, StepStarted
-from pipecat_unmute.models.protocol import Json, ToolCall
-from pipecat_unmute.steps import template
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.actions import Check, HangUp, Say, Speech, Summarize, Verdict
 from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Route
 from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.steps.visit import Caller, HandBack, Turn, Visit
+from pipecat_unmute.values import template
 
 if TYPE_CHECKING:
     from pipecat_unmute.state import CallState

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
 
-from pipecat_unmute.steps import template, wording
+from pipecat_unmute.steps import wording
+from pipecat_unmute.values import template
 from pipecat_unmute.values.phrasebook import ENGLISH
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.utterance import Utterance, split_words

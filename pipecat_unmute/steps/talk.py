@@ -1,6 +1,7 @@
 """Moves the call on when the model only talks."""
 
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import (
     agreement,
     answering,
@@ -13,7 +14,6 @@ from pipecat_unmute.steps import (
 from pipecat_unmute.steps.actions import Check, Verdict
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values.mentions import stem
-from pipecat_unmute.values.spoken import InvalidValue
 from pipecat_unmute.values.utterance import Stance, split_words
 
 

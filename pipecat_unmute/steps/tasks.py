@@ -8,9 +8,10 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from pipecat_unmute import limits
+from pipecat_unmute.errors import SpecError
 from pipecat_unmute.events import Checked
-from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.spec import AgentSpec, SpecError
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.steps import (
     answering,
     calls,

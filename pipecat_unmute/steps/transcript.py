@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from pipecat_unmute.models.protocol import Json, ToolCall
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.values.store import plain
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pipecat_unmute.events import Source
-from pipecat_unmute.models.protocol import Json, ToolCall
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.actions import Action, Ask, Speech
 from pipecat_unmute.steps.plan import Step
 

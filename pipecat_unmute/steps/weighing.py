@@ -3,15 +3,15 @@
 import re
 from typing import Any, Literal
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Source
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.spec import Assign
-from pipecat_unmute.steps import template, wording
+from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.values import evidence, results
+from pipecat_unmute.values import evidence, results, template
 from pipecat_unmute.values.evidence import Exchange, Part
-from pipecat_unmute.values.spoken import InvalidValue
 
 Backing = Literal["caller", "tool", "partly", "missing", "ruled_out"]
 """Who gave a value. `partly` is a day and a month with a year that the model chose."""

@@ -18,11 +18,11 @@ from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 
-from pipecat_unmute.call import CallHooks
 from pipecat_unmute.events import CallEnd, Event, ValuesT
-from pipecat_unmute.models.protocol import ModelCall
-from pipecat_unmute.models.service import ModelCallLLMService
-from pipecat_unmute.pipeline.flows import UnmuteFlows
+from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
+from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
+from pipecat_unmute.model import ModelCall
+from pipecat_unmute.runtime.hooks import CallHooks
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.testing.scripted import ScriptedModel

@@ -20,8 +20,8 @@ from pydantic import BaseModel, Field, ValidationError, create_model, field_vali
 from tqdm import tqdm
 
 from pipecat_unmute import AgentSpec, CallState, CallTasks, FinishRule, TaskSpec, ToolCall, limits
-from pipecat_unmute.models.judge import Judge
-from pipecat_unmute.models.side import model_of
+from pipecat_unmute.hosts.pipecat.side import model_of
+from pipecat_unmute.runtime.judge import Judge
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say
 from pipecat_unmute.values.language import fold

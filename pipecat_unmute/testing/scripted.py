@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from typing import TypeAlias
 
-from pipecat_unmute.models.protocol import ModelRequest, ToolCall
+from pipecat_unmute.model import ModelRequest, ToolCall
 
 Part: TypeAlias = str | ToolCall | Exception | asyncio.Event
 Answer: TypeAlias = Part | Sequence[Part]

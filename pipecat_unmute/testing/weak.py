@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from pipecat_unmute.models.protocol import Json, ModelRequest, Tool, ToolCall
+from pipecat_unmute.model import Json, ModelRequest, Tool, ToolCall
 from pipecat_unmute.steps import wording
 
 Label: TypeAlias = Mapping[str, Any] | ToolCall | bool

@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.values.contacts import as_dictated, with_symbols
 from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.mentions import Mention, Mentions, could_mean

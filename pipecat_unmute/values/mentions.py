@@ -10,9 +10,10 @@ from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.values.dates import WEEKDAYS, TwoReadings, read_date, read_time
 from pipecat_unmute.values.language import Language
-from pipecat_unmute.values.spoken import InvalidValue, Reader
+from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.utterance import Utterance, split_words
 
 _LONGEST_SPAN = 9

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 from pipecat_unmute.values.evidence import Part, mentions_like, parts_of
 from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.mentions import Mentions

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 
 Phone = Annotated[str, Field(json_schema_extra={"format": "phone"})]
 """A phone number, saved in E.164 form such as `+14155550123`."""

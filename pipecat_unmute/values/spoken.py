@@ -12,7 +12,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.model import Json
 from pipecat_unmute.values.contacts import read_email, read_phone
 from pipecat_unmute.values.dates import read_date, read_datetime, read_time
 from pipecat_unmute.values.language import Language, fold, tidy
@@ -21,10 +22,6 @@ from pipecat_unmute.values.language import Language, fold, tidy
 _MAX_SPOKEN_CHARS = 254
 _SPOKEN = ("date", "time", "date-time", "phone", "email", "integer", "number", "boolean")
 _SEPARATOR = r"""(?:[\s.,!?¿¡'"/()]|(?<=\w) ?- ?(?=\w))"""
-
-
-class InvalidValue(ValueError):
-    """A value that does not fit its field. The message names the field and the reason."""
 
 
 def is_absent(value: object) -> bool:

@@ -10,9 +10,9 @@ from loguru import logger
 from pydantic import BaseModel, RootModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import ValuesT
-from pipecat_unmute.models.protocol import Json
-from pipecat_unmute.values.spoken import InvalidValue
+from pipecat_unmute.model import Json
 
 
 def plain(value: object) -> Any:

@@ -11,7 +11,7 @@ from pipecat.services.settings import LLMSettings
 from salon import BOOK, MEANINGS, TUESDAY, agent, finish, text_call
 
 from pipecat_unmute import ToolCall
-from pipecat_unmute.models.side import can_ask_early, judge_for
+from pipecat_unmute.hosts.pipecat.side import can_ask_early, judge_for
 from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ForgetfulModel, ObedientModel, ScriptedModel
 

@@ -10,19 +10,19 @@ from pipecat.frames.frames import EndWorkerFrame, Frame, LLMContextFrame
 from pipecat.processors.aggregators.llm_context import LLMContext
 
 from pipecat_unmute import limits
-from pipecat_unmute.models.judge import describe, text_of
-from pipecat_unmute.models.protocol import ModelRequest
-from pipecat_unmute.models.side import model_of
-from pipecat_unmute.pipeline.early import Early
-from pipecat_unmute.pipeline.judges import Judges
-from pipecat_unmute.pipeline.playback import Playback
-from pipecat_unmute.pipeline.quiet import Quiet
-from pipecat_unmute.pipeline.reader import ReplyReader
-from pipecat_unmute.pipeline.tap import Tap, WakeFrame
-from pipecat_unmute.pipeline.tools import Tools
-from pipecat_unmute.pipeline.tracing import Tracing
-from pipecat_unmute.pipeline.wiring import Wiring
-from pipecat_unmute.pipeline.words import CallerWords
+from pipecat_unmute.hosts.pipecat.early import Early
+from pipecat_unmute.hosts.pipecat.judges import Judges
+from pipecat_unmute.hosts.pipecat.playback import Playback
+from pipecat_unmute.hosts.pipecat.reader import ReplyReader
+from pipecat_unmute.hosts.pipecat.side import model_of
+from pipecat_unmute.hosts.pipecat.tap import Tap, WakeFrame
+from pipecat_unmute.hosts.pipecat.tools import Tools
+from pipecat_unmute.hosts.pipecat.tracing import Tracing
+from pipecat_unmute.hosts.pipecat.wiring import Wiring
+from pipecat_unmute.hosts.pipecat.words import CallerWords
+from pipecat_unmute.model import ModelRequest
+from pipecat_unmute.runtime.judge import describe, text_of
+from pipecat_unmute.runtime.quiet import Quiet
 from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Summarize, Verdict
 from pipecat_unmute.steps.tasks import CallTasks
 

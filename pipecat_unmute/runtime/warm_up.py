@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.model import Json
 from pipecat_unmute.steps.plan import Plan
 from pipecat_unmute.values.evidence import kinds_of
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.schema import inner_schemas
-from pipecat_unmute.values.spoken import InvalidValue, Reader
+from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.utterance import Utterance
 
 

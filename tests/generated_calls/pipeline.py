@@ -7,8 +7,8 @@ from typing import Any
 
 from pipecat.services.llm_service import FunctionCallParams
 
-from benchmarks.generated_calls import world
-from benchmarks.generated_calls.invariants import Witness, check_ending, check_request
+from generated_calls import world
+from generated_calls.invariants import Witness, check_ending, check_request
 from pipecat_unmute import CallState, ModelRequest, Saved, StepStarted, ToolCall
 from pipecat_unmute.testing import TextCall
 

@@ -7,7 +7,7 @@ from typing import Any
 from pipecat.pipeline.worker import PipelineWorker
 
 from pipecat_unmute.events import Event
-from pipecat_unmute.pipeline.reports import report
+from pipecat_unmute.runtime.reports import report
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.transcript import as_content
 

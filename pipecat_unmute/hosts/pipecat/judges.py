@@ -2,10 +2,10 @@
 
 from loguru import logger
 
-from pipecat_unmute.models.judge import Judge
-from pipecat_unmute.models.private import Service
-from pipecat_unmute.models.protocol import ModelCall, ModelRequest
-from pipecat_unmute.models.side import can_force, judge_for, model_of
+from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.side import can_force, judge_for, model_of
+from pipecat_unmute.model import ModelCall, ModelRequest
+from pipecat_unmute.runtime.judge import Judge
 from pipecat_unmute.steps.actions import Verdict
 
 

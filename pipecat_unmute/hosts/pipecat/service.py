@@ -16,10 +16,10 @@ from pipecat.processors.frame_processor import FrameDirection
 from pipecat.services.llm_service import LLMService
 from pipecat.services.settings import LLMSettings
 
-from pipecat_unmute.models import private
-from pipecat_unmute.models.judge import describe, text_of
-from pipecat_unmute.models.protocol import Json, ModelCall, ModelRequest, Tool
-from pipecat_unmute.models.side import tools_of
+from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.side import tools_of
+from pipecat_unmute.model import Json, ModelCall, ModelRequest, Tool
+from pipecat_unmute.runtime.judge import describe, text_of
 
 
 class ModelCallLLMService(LLMService[Any]):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from pipecat.processors.aggregators.llm_context import LLMContext
 
-from pipecat_unmute.models.private import Service
-from pipecat_unmute.models.side import SideRequest, can_ask_early
-from pipecat_unmute.pipeline.tools import Tools
+from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.side import SideRequest, can_ask_early
+from pipecat_unmute.hosts.pipecat.tools import Tools
 from pipecat_unmute.steps.actions import Ask
 
 

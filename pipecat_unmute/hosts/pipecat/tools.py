@@ -23,12 +23,12 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
 from pipecat_unmute import limits
-from pipecat_unmute.models import private
-from pipecat_unmute.models.judge import describe
-from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.models.side import schema_of, tools_of
-from pipecat_unmute.models.signatures import signed
-from pipecat_unmute.pipeline.tap import Tap
+from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.side import schema_of, tools_of
+from pipecat_unmute.hosts.pipecat.signatures import signed
+from pipecat_unmute.hosts.pipecat.tap import Tap
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.spec import RESERVED_NAMES, AppTool
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Ask, Run

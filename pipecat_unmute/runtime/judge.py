@@ -9,10 +9,10 @@ from typing import Any
 
 from loguru import logger
 
-from pipecat_unmute.models.protocol import ModelCall, ModelRequest, ToolCall
+from pipecat_unmute.model import ModelCall, ModelRequest, ToolCall
+from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Verdict
-from pipecat_unmute.steps.leaks import LeakFilter
 from pipecat_unmute.values.schema import strict
 
 _MAX_PROSE = 200

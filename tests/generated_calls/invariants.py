@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from benchmarks.generated_calls import world
+from generated_calls import world
 from pipecat_unmute import CallState, Dropped, Event, Held, ModelRequest, Saved
 
 _SPOKEN: dict[str, object] = {

@@ -10,8 +10,8 @@ from loguru import logger
 
 from pipecat_unmute import limits
 from pipecat_unmute.events import Settled
-from pipecat_unmute.models.judge import Judge, describe
-from pipecat_unmute.models.protocol import ModelCall, ModelRequest
+from pipecat_unmute.model import ModelCall, ModelRequest
+from pipecat_unmute.runtime.judge import Judge, describe
 from pipecat_unmute.steps import ending
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.tasks import CallTasks
@@ -82,7 +82,7 @@ class Settling:
             return "no_model"
         if hasattr(chosen, "stream"):
             return await Judge(chosen).decide(request, seconds)
-        from pipecat_unmute.models.side import judge_for
+        from pipecat_unmute.hosts.pipecat.side import judge_for
 
         judge = judge_for(chosen)
         return await judge.decide(request, seconds) if judge else "no_model"

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pipecat_unmute.models.protocol import ToolCall
+from pipecat_unmute.model import ToolCall
 
 _MAX_CHARS, _MAX_CALLS = 20_000, 32
 

@@ -21,11 +21,10 @@ from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
 
-from pipecat_unmute.models import private
-from pipecat_unmute.models.judge import Judge
-from pipecat_unmute.models.openai_body import send_as_plain_json
-from pipecat_unmute.models.private import CAN_COPY, CAN_FORCE, Service, is_a
-from pipecat_unmute.models.protocol import ModelCall, ModelRequest, Tool, ToolCall
+from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.private import CAN_COPY, CAN_FORCE, Service, is_a
+from pipecat_unmute.model import ModelCall, ModelRequest, Tool, ToolCall
+from pipecat_unmute.runtime.judge import Judge
 
 _GOOGLE = "GoogleLLMService"
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls", "tool_config", "tools")
@@ -211,9 +210,6 @@ def _plain_twin(llm: Service, system: str, **replaced: Callable[..., object]) ->
     twin = private.twin(llm, system, **replaced)
     twin.get_llm_adapter().builtin_tools.clear()
     twin.settings.extra = {k: v for k, v in llm.settings.extra.items() if k not in _TOOL_OPTIONS}
-    # The copied shortcut would read the live service's settings.
-    if vars(twin).pop("build_chat_completion_params", None):
-        send_as_plain_json(twin)
     return twin
 
 

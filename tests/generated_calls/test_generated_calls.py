@@ -3,7 +3,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from benchmarks.generated_calls import core, pipeline
+from generated_calls import core, pipeline
 
 NUMBERS = st.integers(0, 999)
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pydantic_core import to_jsonable_python
 
 from pipecat_unmute.events import Event
-from pipecat_unmute.models.protocol import Json
+from pipecat_unmute.model import Json
 
 
 def report(event: Event, *, values: bool) -> Json:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from benchmarks.generated_calls import world
-from benchmarks.generated_calls.invariants import Witness, check_ending, check_request
+from generated_calls import world
+from generated_calls.invariants import Witness, check_ending, check_request
 from pipecat_unmute import CallState, CallTasks, Event, Saved, StepEnded, StepStarted, ToolCall
 from pipecat_unmute.spec import tool_name
 from pipecat_unmute.steps import ending

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
-from pipecat_unmute.models.private import Service
+from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.steps import wording
 
 _THOUGHTS = ("thought", "reasoning")

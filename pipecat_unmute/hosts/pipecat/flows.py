@@ -22,13 +22,13 @@ from pipecat.frames.frames import (
 )
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
 
-from pipecat_unmute.call import CallHooks
 from pipecat_unmute.events import Event
-from pipecat_unmute.pipeline import wiring
-from pipecat_unmute.pipeline.driver import Driver
-from pipecat_unmute.pipeline.reports import report
-from pipecat_unmute.pipeline.tracing import Tracing
-from pipecat_unmute.pipeline.warm_up import warm_up
+from pipecat_unmute.hosts.pipecat import wiring
+from pipecat_unmute.hosts.pipecat.driver import Driver
+from pipecat_unmute.hosts.pipecat.tracing import Tracing
+from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.runtime.reports import report
+from pipecat_unmute.runtime.warm_up import warm_up
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.steps.tasks import CallTasks

@@ -15,10 +15,10 @@ from pipecat.frames.frames import (
 )
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
-from pipecat_unmute.models.protocol import ToolCall
-from pipecat_unmute.models.signatures import Reasoning
+from pipecat_unmute.hosts.pipecat.signatures import Reasoning
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.steps.actions import Ask, Reply
-from pipecat_unmute.steps.leaks import LeakFilter
 from pipecat_unmute.steps.screen import SpeechStream
 
 # Pipecat's turn-completion markers. The last two mean that the caller has more to say.

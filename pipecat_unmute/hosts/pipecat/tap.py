@@ -22,13 +22,12 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
 
 from pipecat_unmute import limits
-from pipecat_unmute.models import private
-from pipecat_unmute.models.judge import describe
-from pipecat_unmute.models.openai_body import send_as_plain_json
-from pipecat_unmute.models.private import Service
-from pipecat_unmute.models.side import SideRequest
-from pipecat_unmute.pipeline.playback import Playback
-from pipecat_unmute.pipeline.reader import ReplyReader
+from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.playback import Playback
+from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.reader import ReplyReader
+from pipecat_unmute.hosts.pipecat.side import SideRequest
+from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.steps.actions import Say, Speech
 
 DOWNSTREAM = FrameDirection.DOWNSTREAM
@@ -74,7 +73,6 @@ class Tap:
         self._cleanup: Callable[[], Awaitable[None]] = llm.cleanup
         self._kept_end: LLMFullResponseEndFrame | None = None
         self._pushed_content = False
-        send_as_plain_json(llm)
         vars(llm).update(
             process_frame=self._on_process,
             push_frame=self._on_push,

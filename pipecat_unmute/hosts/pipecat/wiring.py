@@ -12,8 +12,8 @@ from pipecat.processors.aggregators.llm_response_universal import (
 from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.llm_service import LLMService
 
-from pipecat_unmute.models.private import Service, is_a
-from pipecat_unmute.models.side import tools_of
+from pipecat_unmute.hosts.pipecat.private import Service, is_a
+from pipecat_unmute.hosts.pipecat.side import tools_of
 from pipecat_unmute.spec import RESERVED_NAMES
 
 _ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."

@@ -1,4 +1,4 @@
-"""Run many generated calls: `python -m benchmarks.generated_calls`."""
+"""Run many generated calls: `python -m generated_calls`, from the tests folder."""
 
 import argparse
 import asyncio
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from loguru import logger
 from tqdm import tqdm
 
-from benchmarks.generated_calls import core, pipeline
+from generated_calls import core, pipeline
 
 
 @contextmanager

@@ -1,1 +1,0 @@
-"""Model requests: the `ModelCall` protocol and its bridges to Pipecat services."""

@@ -1,0 +1,1 @@
+"""What every host shares: the driver, time limits, checks, early requests and settling."""
