@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pipecat_unmute import hosts  # noqa: F401  It tells the runtime how to ask a service.
 from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.events import (
     CallEnd,
@@ -21,9 +22,9 @@ from pipecat_unmute.limits import EMPTY_REPLY_ATTEMPTS
 from pipecat_unmute.model import ModelCall, ModelRequest, Tool, ToolCall
 from pipecat_unmute.record import Origin
 from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.runtime.tasks import CallTasks
 from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, TaskGroupSpec, TaskSpec
 from pipecat_unmute.state import CallState
-from pipecat_unmute.steps.tasks import CallTasks
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.schema import Email, Phone
 

@@ -27,6 +27,40 @@ class ToolCall:
     id: str = field(default_factory=lambda: uuid4().hex[:9], compare=False)
 
 
+class Note(dict[str, Any]):
+    """A chat message that this library wrote. Its role may be `user`, yet no caller said it."""
+
+
+@dataclass(frozen=True, repr=False)
+class Reasoning:
+    """A provider's own record of a reply's thinking, which it wants back with that reply's calls.
+
+    Attributes:
+        message: The host's form of it.
+        call_ids: The calls that it led to, where those are known.
+    """
+
+    message: Any
+    call_ids: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where the call stands. A real model reads this in the prompt, and a stand-in need not.
+
+    Attributes:
+        step: The current step's name, or None for the main agent.
+        is_opening: The step has yet to say anything.
+        closing_tools: The tools of which one must succeed to end the step.
+        empty_replies: How many replies to this turn were empty.
+    """
+
+    step: str | None = None
+    is_opening: bool = False
+    closing_tools: tuple[str, ...] = ()
+    empty_replies: int = 0
+
+
 @dataclass(frozen=True, repr=False)
 class ModelRequest:
     """One request.
@@ -37,6 +71,7 @@ class ModelRequest:
         tools: The tools on offer.
         must_call: Whether the answer has to be a tool call.
         response_schema: The JSON schema that the answer's text has to follow, if any.
+        moment: Where the call stands, in a request for a reply.
     """
 
     system: str
@@ -44,6 +79,7 @@ class ModelRequest:
     tools: Sequence[Tool] = ()
     must_call: bool = False
     response_schema: Json | None = None
+    moment: Moment = field(default=Moment(), compare=False)
 
 
 class ModelCall(Protocol):
@@ -52,3 +88,10 @@ class ModelCall(Protocol):
     def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
         """Yield the answer's words as they come, and each tool call once it is whole."""
         ...
+
+
+class ModelService(Protocol):
+    """A framework's own model, such as a Pipecat LLM service. Its host knows how to ask it."""
+
+    async def run_inference(self, *args: Any, **kwargs: Any) -> Any:
+        """Answer outside a pipeline."""

@@ -1,30 +1,39 @@
 """What an agent does. Specs are immutable, so one serves every call."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 from zoneinfo import ZoneInfo
 
 from pipecat_unmute.errors import SpecError
 from pipecat_unmute.limits import MAX_STEPS
+from pipecat_unmute.model import ModelCall, ModelService
+from pipecat_unmute.state import CallState
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.phrases import Phrases
 
-if TYPE_CHECKING:
-    from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
-    from pipecat.services.llm_service import LLMService
 
-    from pipecat_unmute.model import ModelCall
-    from pipecat_unmute.state import CallState
+class ToolSchema(Protocol):
+    """A tool that is declared by its schema, as Pipecat's `FunctionSchema` is."""
 
-AppTool: TypeAlias = "Callable[..., Awaitable[Any]] | FunctionSchema"
+    @property
+    def name(self) -> str:
+        """What the model calls it."""
+
+    @property
+    def properties(self) -> Mapping[str, Any]:
+        """The JSON schema of each parameter."""
+
+    @property
+    def required(self) -> Collection[str]:
+        """The parameters that every call must give."""
+
+
+AppTool: TypeAlias = Callable[..., Awaitable[Any]] | ToolSchema
 
 RESERVED_NAMES = frozenset(
     {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
@@ -78,15 +87,10 @@ class FinishRule:
     def __post_init__(self) -> None:
         if not isinstance(self.success, Mapping):
             raise SpecError(
-                f"FinishRule for {self.name!r}: give success as a dict, "
+                f"FinishRule for {tool_name(self.tool)!r}: give success as a dict, "
                 'such as {"status": "booked"}.'
             )
         object.__setattr__(self, "success", MappingProxyType(dict(self.success)))
-
-    @property
-    def name(self) -> str:
-        """The closing tool's name."""
-        return self.tool if isinstance(self.tool, str) else tool_name(self.tool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +129,7 @@ class TaskSpec:
             object.__setattr__(self, "finish", [self.finish])
         _freeze(self, where, assign=(str, Assign), finish=(FinishRule,), tools=(object,))
         _check_tools(where, self.tools)
-        _check_unique(where, "variable", (assign.variable for assign in self.assigns))
+        _check_unique(where, "variable", (assign.variable for assign in assigns_of(self)))
         if not isinstance(self.instructions, str) or not self.instructions.strip():
             raise SpecError(f"{where}: give it instructions.")
         if self.opening not in ("generate", "listen"):
@@ -140,23 +144,11 @@ class TaskSpec:
         ):
             raise SpecError(f"{where}: skip_if must be a plain function of the CallState.")
         tools = {tool_name(tool): tool for tool in self.tools}
-        for name in self.rules:
+        for name in rules_of(self):
             if name not in tools:
                 raise SpecError(f"{where}: add the closing tool {name!r} to its tools.")
             if not getattr(tools[name], "handler", True):
                 raise SpecError(f"{where}: give the closing tool {name!r} its handler=.")
-
-    @cached_property
-    def assigns(self) -> tuple[Assign, ...]:
-        """`assign`, with names spelled out."""
-        return tuple(Assign(item) if isinstance(item, str) else item for item in self.assign)
-
-    @cached_property
-    def rules(self) -> Mapping[str, FinishRule]:
-        """`finish`, by tool name."""
-        assert not isinstance(self.finish, FinishRule)
-        _check_unique(f"Task {self.name!r}", "closing tool", (rule.name for rule in self.finish))
-        return {rule.name: rule for rule in self.finish}
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,15 +183,8 @@ class TaskGroupSpec:
             raise SpecError(f'{where}: then must be "return" or "end".')
         if not isinstance(self.non_blocking, bool):
             _freeze(self, where, non_blocking=(str, TaskSpec))
-        if unknown := self.non_blocking_names - set(names):
+        if unknown := non_blocking_names(self) - set(names):
             raise SpecError(f"{where}: non_blocking names {min(unknown)!r}. Choose from {names}.")
-
-    @cached_property
-    def non_blocking_names(self) -> frozenset[str]:
-        """`non_blocking`, as names."""
-        if isinstance(self.non_blocking, bool):
-            return frozenset(step.name for step in self.steps if self.non_blocking)
-        return frozenset(_name_of(step) for step in self.non_blocking)
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +206,7 @@ class AgentSpec:
     _: KW_ONLY
     tasks: Sequence[TaskSpec | TaskGroupSpec] = ()
     tools: Sequence[AppTool] = ()
-    summarizer: ModelCall | LLMService[Any] | None = None
+    summarizer: ModelCall | ModelService | None = None
     language: str = "en"
     phrases: Phrases | None = None
     timezone: str | None = None
@@ -235,53 +220,65 @@ class AgentSpec:
         _check_tools(where, self.tools)
         names = [task.name for task in self.tasks]
         _check_unique(where, "task or tool", [*names, *map(tool_name, self.tools)])
-        if self.start_name not in (None, *names):
-            raise SpecError(f"{where}: start names {self.start_name!r}. Add it to tasks.")
-        if sum(len(group.steps) for group in self.groups) > MAX_STEPS:
+        if start_name(self) not in (None, *names):
+            raise SpecError(f"{where}: start names {start_name(self)!r}. Add it to tasks.")
+        groups = groups_of(self)
+        if sum(len(group.steps) for group in groups) > MAX_STEPS:
             raise SpecError(f"{where}: the limit is {MAX_STEPS} steps. Split the agent.")
         if not isinstance(self.phrases, Phrases | None):
             raise SpecError(f'{where}: write phrases=Phrases(yes=["..."], no=["..."]).')
         summarizer = self.summarizer
         if summarizer and not any(hasattr(summarizer, n) for n in ("stream", "run_inference")):
             raise SpecError(f"{where}: summarizer must be a ModelCall or a Pipecat LLM service.")
-        for group in self.groups:
-            if not group.when and group.name != self.start_name:
+        for group in groups:
+            if not group.when and group.name != start_name(self):
                 raise SpecError(f"Task {group.name!r} never starts: give it when=, or use start=.")
             for step in group.steps:
                 if step.history == "summary" and not summarizer:
                     raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
-        try:
-            if self.language != "en":
-                Language.of(self.language).locale  # noqa: B018
-        except Exception:
-            raise SpecError(
-                f'{where}: unknown language {self.language!r}. Use a tag like "es" or "en-GB".'
-            ) from None
-        try:
-            if self.timezone is not None:
-                ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError, TypeError):
-            raise SpecError(
-                f'{where}: unknown timezone {self.timezone!r}. Use a name like "Europe/Madrid".'
-            ) from None
-
-    @property
-    def start_name(self) -> str | None:
-        """`start`, as a name."""
-        return None if self.start is None else _name_of(self.start)
-
-    @cached_property
-    def groups(self) -> tuple[TaskGroupSpec, ...]:
-        """`tasks`, with each lone task as a group of one step."""
-        return tuple(
-            TaskGroupSpec(task.name, when=task.when, steps=[task])
-            if isinstance(task, TaskSpec)
-            else task
-            for task in self.tasks
-        )
+        _check_language(where, self.language)
+        _check_timezone(where, self.timezone)
 
 
-def tool_name(tool: AppTool) -> str:
+# A spec takes several spellings of most things. These give the library one.
+
+
+def assigns_of(task: TaskSpec) -> tuple[Assign, ...]:
+    """A task's `assign`, with names spelled out."""
+    return tuple(Assign(item) if isinstance(item, str) else item for item in task.assign)
+
+
+def rules_of(task: TaskSpec) -> Mapping[str, FinishRule]:
+    """A task's `finish`, by tool name."""
+    assert not isinstance(task.finish, FinishRule)
+    names = [tool_name(rule.tool) for rule in task.finish]
+    _check_unique(f"Task {task.name!r}", "closing tool", names)
+    return dict(zip(names, task.finish, strict=True))
+
+
+def non_blocking_names(group: TaskGroupSpec) -> frozenset[str]:
+    """A group's `non_blocking`, as names."""
+    if isinstance(group.non_blocking, bool):
+        return frozenset(step.name for step in group.steps if group.non_blocking)
+    return frozenset(_name_of(step) for step in group.non_blocking)
+
+
+def groups_of(agent: AgentSpec) -> tuple[TaskGroupSpec, ...]:
+    """An agent's `tasks`, with each lone task as a group of one step."""
+    return tuple(
+        TaskGroupSpec(task.name, when=task.when, steps=[task])
+        if isinstance(task, TaskSpec)
+        else task
+        for task in agent.tasks
+    )
+
+
+def start_name(agent: AgentSpec) -> str | None:
+    """An agent's `start`, as a name."""
+    return None if agent.start is None else _name_of(agent.start)
+
+
+def tool_name(tool: str | AppTool) -> str:
     """The name that the model calls a tool by."""
     return str(getattr(tool, "__name__", None) or getattr(tool, "name", tool))
 
@@ -312,6 +309,27 @@ def _check_name(name: object) -> None:
         raise SpecError(f"Task {name!r}: that is a built-in tool's name. Rename it.")
 
 
+def _check_language(where: str, tag: str) -> None:
+    try:
+        # The default is known to be good, and looking it up would load Babel.
+        if tag != "en":
+            Language.of(tag).locale  # noqa: B018
+    except Exception:
+        raise SpecError(
+            f'{where}: unknown language {tag!r}. Use a tag like "es" or "en-GB".'
+        ) from None
+
+
+def _check_timezone(where: str, name: str | None) -> None:
+    try:
+        if name is not None:
+            ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise SpecError(
+            f'{where}: unknown timezone {name!r}. Use a name like "Europe/Madrid".'
+        ) from None
+
+
 def _check_unique(where: str, kind: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
@@ -323,12 +341,15 @@ def _check_tools(where: str, tools: Sequence[AppTool]) -> None:
         name = tool_name(tool)
         if name in RESERVED_NAMES:
             raise SpecError(f"{where}: {name!r} is a built-in tool's name. Rename your tool.")
-        if not hasattr(tool, "properties") and not (
-            inspect.iscoroutinefunction(tool)
-            and [*inspect.signature(tool).parameters][:1] == ["params"]
-        ):
+        if not hasattr(tool, "properties") and not _is_direct_function(tool):
             raise SpecError(
                 f"{where}: the tool {name!r} must be a FunctionSchema, "
                 "or an async function whose first parameter is named params."
             )
     _check_unique(where, "tool", map(tool_name, tools))
+
+
+def _is_direct_function(tool: object) -> bool:
+    if not inspect.iscoroutinefunction(tool):
+        return False
+    return next(iter(inspect.signature(tool).parameters), None) == "params"

@@ -1,29 +1,22 @@
 """One call's values."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Collection, Mapping
-from copy import copy, deepcopy
+from collections.abc import Collection, Mapping
+from copy import copy
 from datetime import date
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import Any, Generic, Self
 
 from pydantic import BaseModel
 
 from pipecat_unmute.errors import InvalidValue, SnapshotError
-from pipecat_unmute.events import Dropped, Event, ValuesT
+from pipecat_unmute.events import Dropped, ValuesT
+from pipecat_unmute.ledger import GIVEN, Ledger
 from pipecat_unmute.model import Json, ModelCall
 from pipecat_unmute.record import Origin, Record, dump_snapshot, load_snapshot
-from pipecat_unmute.runtime.settling import Settling
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.schema import field_schemas
 from pipecat_unmute.values.spoken import Reader, is_absent
-from pipecat_unmute.values.store import Store, plain, rejected
-
-if TYPE_CHECKING:
-    from pipecat_unmute.steps.tasks import CallTasks
-
-_GIVEN = Origin("given")
+from pipecat_unmute.values.store import NOT_DATA, Store, plain, rejected
 
 
 class CallState(Generic[ValuesT]):
@@ -43,60 +36,57 @@ class CallState(Generic[ValuesT]):
     ) -> None:
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             raise TypeError("CallState takes a pydantic model class, as in CallState(Booking).")
-        self.reader = Reader(Language.of(language), date.today())
-        given = self._read(model, values or {})
+        reader = Reader(Language.of(language), date.today())
+        given = _read(model, values or {}, reader)
         for name, field in model.model_fields.items():
             if field.is_required() and name not in given:
                 raise InvalidValue(f"{name}: give this field a default, or a value at the start")
-        self._open(Store(model, given), Record([], {}, None, None, {}, []))
-        self.record.origins = dict.fromkeys(given, _GIVEN)
-
-    def _open(self, store: Store[ValuesT], record: Record) -> None:
-        # The rules in `steps/` work on these. Apps use the methods below.
-        self.store, self.record = store, record
-        self.tasks: CallTasks | None = None
-        self.dropped: list[Dropped] = []
-        self.listeners: list[Callable[[Event], None]] = []
-        self.settling = Settling(self)
+        record = Record(confirmed=[], origins={}, hold=None, task=None, tasks={}, finished=[])
+        self._ledger = Ledger(Store(model, given), record, reader)
+        self._ledger.set_origin(given, GIVEN)
 
     @property
     def values(self) -> ValuesT:
         """The values so far."""
-        return self.store.values
+        return self._ledger.store.values
 
     @property
     def unfinished(self) -> tuple[str, ...]:
         """The names of the tasks that were started and have not finished."""
-        return tuple(self.record.tasks)
+        return tuple(self._ledger.record.tasks)
 
     def is_confirmed(self, name: str) -> bool:
         """Whether the caller said it or agreed to it in a live step, or a tool returned it."""
-        self._note_edits()
-        return _field_name(self.store.model, name) in self.record.confirmed
+        ledger = self._ledger
+        ledger.note_edits()
+        return _field_name(ledger.store.model, name) in ledger.record.confirmed
 
     def origin(self, name: str) -> Origin | None:
         """Where a value came from, or None if it has not been set."""
-        self._note_edits()
-        return self.record.origins.get(_field_name(self.store.model, name))
+        ledger = self._ledger
+        ledger.note_edits()
+        return ledger.record.origins.get(_field_name(ledger.store.model, name))
 
     def update(self, /, **values: Any) -> None:
         """Set values from the app, all or none. A changed one is no longer confirmed.
 
         `None` resets a field to its default.
         """
-        given = self._read(self.store.model, values)
-        cleared = {_field_name(self.store.model, name) for name in values} - given.keys()
-        known = {*self.record.origins}
-        changed = self.store.change(given, without=cleared)
-        self._mark(cleared, None)
-        self._mark((changed - cleared) | (given.keys() - self.record.origins.keys()), _GIVEN)
-        if self.tasks:
-            self.tasks.scene.route.reopen_readers(changed & known)
+        ledger = self._ledger
+        given = _read(ledger.store.model, values, ledger.reader)
+        cleared = {_field_name(ledger.store.model, name) for name in values} - given.keys()
+        set_before = set(ledger.record.origins)
+        changed = ledger.store.change(given, without=cleared)
+        ledger.set_origin(cleared, None)
+        ledger.set_origin((changed - cleared) | (given.keys() - set_before), GIVEN)
+        if ledger.call:
+            ledger.call.values_changed(changed & set_before)
 
     def snapshot(self) -> str:
         """Versioned JSON of the values, confirmations, origins, hold and position."""
-        self._note_edits()
-        return dump_snapshot(self.store.inputs(), self.record)
+        ledger = self._ledger
+        ledger.note_edits()
+        return dump_snapshot(ledger.store.inputs(), ledger.record)
 
     @classmethod
     def restore(cls, model: type[ValuesT], snapshot: str | bytes, *, language: str = "en") -> Self:
@@ -112,21 +102,18 @@ class CallState(Generic[ValuesT]):
         held = record.hold.values if record.hold else {}
         if {*values, *record.confirmed, *record.origins, *held} - model.model_fields.keys():
             raise SnapshotError(f"{misfit}: it has a field that the model lacks.")
-        state = cls.__new__(cls)
-        state.reader = Reader(Language.of(language), date.today())
-        expired = {n for n, error in rejected(model, values).items() if error.endswith("_future")}
+        errors = rejected(model, values)
+        expired = {name for name, error in errors.items() if error.endswith("_future")}
         try:
-            state._open(Store(model, {n: v for n, v in values.items() if n not in expired}), record)
+            store = Store(model, {name: values[name] for name in values if name not in expired})
         except InvalidValue as error:
             # A validator's message may quote the value, so only the field's name is passed on.
             field = re.split(r"[.:]", str(error))[0]
             raise SnapshotError(f"{misfit}: it fails validation at {field}.") from None
+        state = cls.__new__(cls)
+        state._ledger = Ledger(store, record, Reader(Language.of(language), date.today()))
         for name in sorted(expired):
-            step = record.origins.get(name, _GIVEN).step or ""
-            for task in (task for task in record.tasks.values() if not task.closed):
-                task.done = [done for done in task.done if done != step]
-            state.emit(Dropped(step, {name: values[name]}, "expired"))
-        state._mark(expired, None)
+            _ask_again(state._ledger, name, values[name])
         return state
 
     async def settle_held(self, model: ModelCall | None = None) -> None:
@@ -135,50 +122,45 @@ class CallState(Generic[ValuesT]):
         Args:
             model: Who decides, for a host with no pipeline. The default is the `summarizer`.
         """
-        await self.settling.wait(model)
-        self._note_edits()
+        if self._ledger.call:
+            await self._ledger.call.settle(model)
+        self._ledger.note_edits()
 
-    def emit(self, event: Event) -> None:
-        """Tell the listeners."""
-        if isinstance(event, Dropped):
-            self.dropped.append(event)
-        for listener in self.listeners:
-            listener(event)
 
-    def without(self, names: Collection[str]) -> Self:
-        """A copy in which these fields were never set."""
-        other = copy(self)
-        other.store, other.record = deepcopy(self.store), deepcopy(self.record)
-        other.forget(names)
-        return other
+def ledger_of(state: CallState[ValuesT]) -> Ledger[ValuesT]:
+    """A state's inside, for the library's own use."""
+    return state._ledger
 
-    def forget(self, names: Collection[str], keep: Json | None = None) -> None:
-        """Reset fields to their defaults, or to what `keep` has for them."""
-        self.store.change(keep or {}, without=names)
-        self._mark(names, None)
 
-    def _note_edits(self) -> None:
-        self._mark(self.store.take_edits(), _GIVEN)
+def state_without(state: CallState[ValuesT], names: Collection[str]) -> CallState[ValuesT]:
+    """A copy in which these fields were never set."""
+    other = copy(state)
+    other._ledger = state._ledger.without(names)
+    return other
 
-    def _mark(self, names: Collection[str], origin: Origin | None) -> None:
-        record = self.record
-        record.confirmed = [name for name in record.confirmed if name not in names]
-        record.origins = {k: v for k, v in record.origins.items() if k not in names}
-        record.origins |= dict.fromkeys(names, origin) if origin else {}
 
-    def _read(self, model: type[ValuesT], values: Mapping[str, Any]) -> Json:
-        given = {}
-        for key, value in values.items():
-            name = _field_name(model, key)
-            try:
-                data = plain(value)
-            except (ValueError, RecursionError):
-                raise InvalidValue(
-                    f"{name}: it is not valid text or is nested too deeply"
-                ) from None
-            if not is_absent(data):
-                given[name] = self.reader.read(name, data, field_schemas(model)[name])
-        return {name: value for name, value in given.items() if value is not None}
+def _ask_again(ledger: Ledger[Any], name: str, expired_value: object) -> None:
+    """Reopen the step that saved a value, unless a closing tool has acted in its task."""
+    step = ledger.record.origins.get(name, GIVEN).step or ""
+    for task in ledger.record.tasks.values():
+        if not task.closed:
+            task.done = [done for done in task.done if done != step]
+    ledger.set_origin([name], None)
+    ledger.emit(Dropped(step, {name: expired_value}, "expired"))
+
+
+def _read(model: type[BaseModel], values: Mapping[str, Any], reader: Reader) -> Json:
+    """The app's values in clean form, by field name, without the absent ones."""
+    given = {}
+    for key, value in values.items():
+        name = _field_name(model, key)
+        try:
+            data = plain(value)
+        except (ValueError, RecursionError):
+            raise InvalidValue(f"{name}: {NOT_DATA}") from None
+        if not is_absent(data):
+            given[name] = reader.read(name, data, field_schemas(model)[name])
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _field_name(model: type[BaseModel], key: str) -> str:

@@ -11,7 +11,7 @@ from loguru import logger
 
 from pipecat_unmute import limits
 from pipecat_unmute.events import CallEnd, Event, ValuesT
-from pipecat_unmute.state import CallState
+from pipecat_unmute.state import CallState, ledger_of
 
 HandlerT = TypeVar("HandlerT", bound=Callable[[Any], object])
 
@@ -32,7 +32,7 @@ class CallHooks(Generic[ValuesT]):
         self._handlers: list[tuple[tuple[type[Event], ...], Callable[[Any], object]]] = []
         self._newest: asyncio.Task[None] | None = None
         self._end: CallEnd[ValuesT] | None = None
-        state.listeners.append(self._dispatch)
+        ledger_of(state).listeners.append(self._dispatch)
 
     def on(self, *kinds: type[Event]) -> Callable[[HandlerT], HandlerT]:
         """A decorator that adds a handler for these kinds of event, or for all if none is given."""
@@ -47,20 +47,14 @@ class CallHooks(Generic[ValuesT]):
 
     async def end(self, reason: str = "ended") -> CallEnd[ValuesT]:
         """Settle the call, run the `CallEnd` handlers once, and return the result. Never raises."""
-        state = self.state
-        await state.settle_held()
+        await self.state.settle_held()
         if self._end is None:
-            confirmed = frozenset(state.record.confirmed)
-            self._end = CallEnd(reason, state.values, confirmed, tuple(state.dropped))
+            ledger = ledger_of(self.state)
+            confirmed = frozenset(ledger.record.confirmed)
+            self._end = CallEnd(reason, self.state.values, confirmed, tuple(ledger.dropped))
             self._dispatch(self._end)
-        await self.drain()
+        await drain(self)
         return self._end
-
-    async def drain(self) -> None:
-        """Wait for the async handlers that are running or due."""
-        # A handler that ends the call would otherwise wait for itself.
-        while self._newest and not self._newest.done() and not _in_handler.get():
-            await asyncio.wait([self._newest])
 
     def _dispatch(self, event: Event) -> None:
         for kinds, handler in self._handlers:
@@ -70,6 +64,13 @@ class CallHooks(Generic[ValuesT]):
                         self._newest = asyncio.create_task(_run(self._newest, result, event))
                 except Exception as error:
                     _report(error, event)
+
+
+async def drain(hooks: CallHooks[Any]) -> None:
+    """Wait for the async handlers that are running or due."""
+    # A handler that ends the call would otherwise wait for itself.
+    while hooks._newest and not hooks._newest.done() and not _in_handler.get():
+        await asyncio.wait([hooks._newest])
 
 
 async def _run(previous: asyncio.Task[None] | None, handler: Awaitable[Any], event: Event) -> None:

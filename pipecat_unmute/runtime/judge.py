@@ -27,7 +27,10 @@ class Judge:
     """
 
     def __init__(self, model: ModelCall, *, forced: bool = True) -> None:
-        self.model, self._forced, self._with_schema = model, forced, True
+        self.model = model
+        # What this provider has been found to accept. Each is learnt from one wasted request.
+        self._forced = forced
+        self._with_schema = True
         self._ignored_the_call = False
 
     async def decide(self, request: ModelRequest, seconds: float) -> Verdict:
@@ -63,7 +66,8 @@ class Judge:
 
     async def _ask_for_call(self, request: ModelRequest) -> tuple[ToolCall | None, bool]:
         names = [tool.name for tool in request.tools]
-        leaks, prose = LeakFilter(names), ""
+        leaks = LeakFilter(names)
+        prose = ""
         calls: list[ToolCall] = []
         async with aclosing(self.model.stream(request)) as parts:
             async for part in parts:

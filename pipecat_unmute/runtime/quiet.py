@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from pipecat_unmute import limits
-from pipecat_unmute.steps.tasks import CallTasks
+from pipecat_unmute.runtime.tasks import CallTasks
 
 
 class Quiet:
@@ -15,7 +15,8 @@ class Quiet:
     """
 
     def __init__(self, tasks: CallTasks, on_quiet: Callable[[], None]) -> None:
-        self._tasks, self._on_quiet = tasks, on_quiet
+        self._tasks = tasks
+        self._on_quiet = on_quiet
         self._timer: asyncio.TimerHandle | None = None
         self._has_vad = False
 

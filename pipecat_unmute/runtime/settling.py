@@ -1,88 +1,77 @@
 """Makes a call's values final: once, within the time limit, whoever asks first."""
 
-from __future__ import annotations
-
 import asyncio
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Awaitable, Callable, Collection
+from typing import NamedTuple
 
 from loguru import logger
 
 from pipecat_unmute import limits
-from pipecat_unmute.events import Settled
 from pipecat_unmute.model import ModelCall, ModelRequest
-from pipecat_unmute.runtime.judge import Judge, describe
-from pipecat_unmute.steps import ending
+from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.side_models import SideModels
 from pipecat_unmute.steps.actions import Verdict
-from pipecat_unmute.steps.tasks import CallTasks
+from pipecat_unmute.steps.conductor import Conductor
+from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.scene import Scene
 
-if TYPE_CHECKING:
-    from pipecat_unmute.state import CallState
 
+class DriversPart(NamedTuple):
+    """What a driver does in settling. A host that uses `CallTasks` alone has none.
 
-class Host(Protocol):
-    """A pipeline's part in settling."""
+    Attributes:
+        stop: Stops the live call, and returns the closing tools that are still running.
+        decide: Asks the last check, within so many seconds.
+    """
 
-    def end(self) -> Collection[asyncio.Future[None]]:
-        """Stop the live call, and return the closing tools that are still running."""
-        ...
-
-    async def decide_last(self, request: ModelRequest, seconds: float) -> Verdict:
-        """Ask the last decision."""
-        ...
+    stop: Callable[[], Collection[asyncio.Future[None]]]
+    decide: Callable[[ModelRequest, float], Awaitable[Verdict]]
 
 
 class Settling:
     """The settling of one call."""
 
-    def __init__(self, state: CallState[Any]) -> None:
-        self.host: Host | None = None
-        self._state = state
+    def __init__(self, scene: Scene, machine: Machine, conductor: Conductor) -> None:
+        self.driver: DriversPart | None = None
+        self._scene = scene
+        self._machine = machine
+        self._conductor = conductor
         self._task: asyncio.Task[None] | None = None
 
-    def start(self, model: ModelCall | None = None) -> asyncio.Task[None] | None:
-        """Start settling, unless it has started or there is no call to settle."""
-        if self._task is None and (tasks := self._state.tasks):
-            running = self.host.end() if self.host else ()
-            tasks.end()
+    def start(self, model: ModelCall | None = None) -> asyncio.Task[None]:
+        """Start settling, unless it has started."""
+        if self._task is None:
+            running = self.driver.stop() if self.driver else ()
+            self._machine.end()
             # Not a pipeline's task, as it must outlive a cancelled pipeline.
-            self._task = asyncio.create_task(self._settle(tasks, running, model))
+            self._task = asyncio.create_task(self._settle(running, model))
         return self._task
 
     async def wait(self, model: ModelCall | None = None) -> None:
         """Start settling or join it. Cancelling the wait does not cancel the settling."""
-        if task := self.start(model):
-            await asyncio.wait([task])
+        await asyncio.wait([self.start(model)])
 
     async def _settle(
-        self, tasks: CallTasks, running: Collection[asyncio.Future[None]], model: ModelCall | None
+        self, running: Collection[asyncio.Future[None]], model: ModelCall | None
     ) -> None:
-        clock, step = asyncio.get_running_loop().time, tasks.step
+        open_step = self._scene.visit.step_name
+        clock = asyncio.get_running_loop().time
         deadline = clock() + limits.SETTLE_SECONDS
         try:
             # A closing tool may itself be waiting in `call.end()`, so this wait has the limit too.
             if running:
                 await asyncio.wait(running, timeout=limits.SETTLE_SECONDS)
-            if check := ending.last_check(tasks.scene):
-                verdict = await self._decide(tasks, check.request, deadline - clock(), model)
-                ending.apply(tasks.scene, verdict)
+            if check := self._conductor.last_check():
+                verdict = await self._decide(check.request, deadline - clock(), model)
+                self._conductor.last_verdict(verdict)
         except Exception as error:
             logger.error(f"Settling failed with {describe(error)}.")
         finally:
-            ending.report_leftovers(tasks.scene)
-            self._state.emit(Settled(step, saved=step != tasks.step))
+            self._machine.settled(open_step)
 
     async def _decide(
-        self, tasks: CallTasks, request: ModelRequest, seconds: float, model: ModelCall | None
+        self, request: ModelRequest, seconds: float, model: ModelCall | None
     ) -> Verdict:
-        if self.host and not model:
-            return await self.host.decide_last(request, seconds)
-        chosen = model or tasks.scene.plan.spec.summarizer
-        if chosen is None:
-            return "no_model"
-        if hasattr(chosen, "stream"):
-            return await Judge(chosen).decide(request, seconds)
-        from pipecat_unmute.hosts.pipecat.side import judge_for
-
-        judge = judge_for(chosen)
-        return await judge.decide(request, seconds) if judge else "no_model"
+        if self.driver and not model:
+            return await self.driver.decide(request, seconds)
+        return await SideModels(self._scene.plan.spec.summarizer).decide(model, request, seconds)

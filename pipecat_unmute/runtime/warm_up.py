@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from weakref import WeakSet
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json
@@ -13,18 +14,20 @@ from pipecat_unmute.values.schema import inner_schemas
 from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.utterance import Utterance
 
+_warm_plans: WeakSet[Plan] = WeakSet()
+
 
 async def warm_up(plan: Plan, reader: Reader) -> None:
     """Read and speak a sample of each kind of value, so that no reply waits for an import."""
-    if not plan.is_warm:
-        plan.is_warm = True
+    if plan not in _warm_plans:
+        _warm_plans.add(plan)
         await asyncio.to_thread(_load, plan, reader)
 
 
 def _load(plan: Plan, reader: Reader) -> None:
     _read_samples(plan.fields.values(), reader)
-    steps = [step.spec for steps in plan.steps.values() for step in steps]
-    if any(step.announce or step.rules for step in steps):
+    steps = [step for steps in plan.steps.values() for step in steps]
+    if any(step.spec.announce or step.rules for step in steps):
         reader.language.speak(reader.today)
     said = Mentions(Utterance("13 May at 3 pm, for two", reader.language.phrases), reader)
     said.spans_of("two")

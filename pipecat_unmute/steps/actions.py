@@ -1,38 +1,27 @@
 """What `CallTasks.next()` asks its host to do, and what the host reports back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from pipecat_unmute.events import NoDecision
 from pipecat_unmute.model import ModelRequest, ToolCall
 from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.screen import Screen
+from pipecat_unmute.steps.visit import Speech
 
-if TYPE_CHECKING:
-    from pipecat_unmute.steps.visit import ReadBack, Visit
-
-
-@dataclass(eq=False, repr=False)
-class Speech:
-    """One stretch of the agent's speech. The host passes it to `playing()` and `played()`.
-
-    Attributes:
-        is_last: The call ends once it has played.
-        must_be_heard: A line that is spoken again if it is cut off before it starts.
-    """
-
-    visit: Visit | None = None
-    opens: bool = False
-    announces: bool = False
-    is_last: bool = False
-    must_be_heard: str | None = None
-    results_told: int = 0
-    read_back: ReadBack | None = None
-    has_words: bool = False
-    started: bool = False
+__all__ = [
+    "Action",
+    "Ask",
+    "Check",
+    "HangUp",
+    "Reply",
+    "Run",
+    "Say",
+    "Speech",
+    "Summarize",
+    "Verdict",
+]
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +35,9 @@ class Ask:
     """
 
     request: ModelRequest
-    tools: tuple[AppTool, ...] = ()
-    open_tools: bool = True
-    speech: Speech = field(default_factory=Speech, compare=False)
+    tools: tuple[AppTool, ...]
+    open_tools: bool
+    speech: Speech = field(compare=False)
     screen: Screen = field(default_factory=Screen, compare=False)
 
 
@@ -76,7 +65,12 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """Request a decision in the background, unspoken, then call `decided()`."""
+    """Request a verdict in the background, unspoken, then call `decided()`.
+
+    Attributes:
+        seconds: How long to wait for it.
+        agreement: It is about the caller's answer to a read-back, and they are waiting for it.
+    """
 
     request: ModelRequest
     seconds: float

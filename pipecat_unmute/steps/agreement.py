@@ -15,7 +15,8 @@ def stance_on(scene: Scene, pending: ReadBack) -> Stance:
     words = scene.hearing.last_words(pending.answers)
     if len(words) > limits.MAX_TURN_CHARS:
         return "unclear"
-    said, line = scene.hearing.understand(words), scene.hearing.understand(pending.line)
+    said = scene.hearing.understand(words)
+    line = scene.hearing.understand(pending.line)
     stance = said.utterance.stance
     if stance in ("no", "change") and said.utterance.has("yes"):
         stance = _without_echo(scene, said, line)
@@ -46,7 +47,7 @@ def _adds_a_value(scene: Scene, said: Mentions, line: Mentions) -> bool:
     """Whether the answer has a day, a time, a number, a choice or a name that the line lacks."""
     if not said.utterance.unknown:
         return False
-    read = {word.text for word in line.utterance.words}
+    in_line = {word.text for word in line.utterance.words}
     kinds = (part for schema in scene.plan.fields.values() for part in kinds_of(schema))
     options = [option for part in kinds for option in part.options]
     pairs = (
@@ -56,15 +57,15 @@ def _adds_a_value(scene: Scene, said: Mentions, line: Mentions) -> bool:
         (said.choices(options), line.choices(options)),
     )
     in_mentions = set[int]()
-    for mentions, spoken in pairs:
-        known = {reading for mention in spoken for reading in mention.readings}
+    for mentions, in_read_back in pairs:
+        known = {reading for mention in in_read_back for reading in mention.readings}
         for mention in mentions:
             words = {said.utterance.words[index].text for index in mention.span}
-            if known.isdisjoint(mention.readings) and not words <= read:
+            if known.isdisjoint(mention.readings) and not words <= in_line:
                 return True
             in_mentions.update(mention.span)
     rest = (word for index, word in enumerate(said.utterance.words) if index not in in_mentions)
-    new = [word for word in rest if not word.kinds and word.text not in read]
+    new = [word for word in rest if not word.kinds and word.text not in in_line]
     # German gives every noun a capital.
-    has_a_name = any(w.looks_like_a_name for w in new) and scene.state.reader.language.code != "de"
+    has_a_name = any(w.looks_like_a_name for w in new) and scene.reader.language.code != "de"
     return has_a_name or not said.calendar_words().isdisjoint(word.text for word in new)

@@ -1,23 +1,23 @@
 """A closing tool's arguments. Those named after fields of the state are read as those fields."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps import weighing, wording
-from pipecat_unmute.steps.plan import Parameter, Step, bounded
+from pipecat_unmute.steps.plan import Parameter, bounded
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.values.schema import is_secret
 from pipecat_unmute.values.spoken import is_absent
 
 
-def settled(scene: Scene, step: Step, call: ToolCall) -> ToolCall:
+def settled(scene: Scene, call: ToolCall) -> ToolCall:
     """The call as it will run: in clean form, with the state's values where the model slipped.
 
     Raises:
         InvalidValue: An argument is missing, is not the tool's, or does not fit its field.
     """
-    parameters = step.parameters[call.name]
+    parameters = scene.step.parameters[call.name]
     arguments = {name: bounded(name, value) for name, value in call.arguments.items()}
     known = _known(scene, parameters)
     given = as_values(scene, arguments)
@@ -29,31 +29,32 @@ def settled(scene: Scene, step: Step, call: ToolCall) -> ToolCall:
         raise InvalidValue(
             wording.BAD_ARGUMENTS.format(tool=call.name, required=required, allowed=[*parameters])
         )
-    scene.state.store.check({name: v for name, v in chosen.items() if v != known.get(name)})
+    scene.ledger.store.prepare({name: v for name, v in chosen.items() if v != known.get(name)})
     return ToolCall(call.name, arguments, call.id)
 
 
-def from_state(scene: Scene, step: Step) -> ToolCall | None:
+def from_state(scene: Scene) -> ToolCall | None:
     """The call of a step's one closing tool, if the state holds all that it requires."""
-    if len(step.spec.rules) != 1:
+    tool, *other_tools = scene.step.rules
+    if other_tools:
         return None
     try:
-        return settled(scene, step, ToolCall(next(iter(step.spec.rules))))
+        return settled(scene, ToolCall(tool))
     except InvalidValue:
         return None
 
 
-def as_values(scene: Scene, arguments: Json) -> Json:
+def as_values(scene: Scene, arguments: Mapping[str, Any]) -> Json:
     """The arguments that are named after fields, as those fields would save them."""
-    fields, reader = scene.plan.fields, scene.state.reader
+    fields = scene.plan.fields
     given = {name: v for name, v in arguments.items() if name in fields and not is_absent(v)}
-    values = {name: reader.read(name, value, fields[name]) for name, value in given.items()}
+    values = {name: scene.reader.read(name, value, fields[name]) for name, value in given.items()}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def changes(scene: Scene, call: ToolCall) -> Json:
     """The values of a settled call that the state does not hold."""
-    values = as_values(scene, dict(call.arguments))
+    values = as_values(scene, call.arguments)
     known = as_values(scene, _known(scene, values))
     return {name: value for name, value in values.items() if value != known.get(name)}
 
@@ -66,8 +67,8 @@ def has_evidence(scene: Scene, call: ToolCall) -> bool:
     return not is_provisional and all(backing in ("caller", "tool") for backing in backings)
 
 
-def _known(scene: Scene, names: Json) -> Json:
-    inputs = scene.state.store.inputs()
+def _known(scene: Scene, names: Collection[str]) -> Json:
+    inputs = scene.ledger.store.inputs()
     return {name: inputs[name] for name in names if not is_absent(inputs.get(name))}
 
 
@@ -76,18 +77,18 @@ def _choose(scene: Scene, name: str, given: Json, known: Json) -> Any:
     if given[name] == known.get(name) or name in scene.plan.inferred:
         return given[name]
     backing = weighing.backing_of(scene, name, given)
-    is_tools = name in scene.hearing.from_tools or _was_a_result(scene, name)
-    if name in known and is_tools and backing != "tool" and _is_final(scene, name):
+    belongs_to_a_tool = name in scene.hearing.from_tools or _was_a_result(scene, name)
+    if name in known and belongs_to_a_tool and backing != "tool" and _is_final(scene, name):
         return known[name]
     if backing in ("caller", "tool"):
         return given[name]
-    heard = weighing.heard_instead(scene, name, given[name]) if scene.visit.spoke else None
+    heard = weighing.heard_instead(scene, name, given[name]) if scene.visit.is_answered else None
     if heard is not None and heard not in (known | given).values():
         return heard
-    is_secret_field = is_secret(scene.plan.fields[name])
-    if name in known and (is_secret_field or not scene.visit.spoke):
+    is_secret = bool(scene.plan.secrets_in([name]))
+    if name in known and (is_secret or not scene.visit.is_answered):
         return known[name]
-    if is_secret_field:
+    if is_secret:
         # A secret is never read back, so nothing else would catch a wrong one.
         raise InvalidValue(wording.SAY_AGAIN.format(name=name))
     return given[name]
@@ -104,22 +105,23 @@ def _was_a_result(scene: Scene, name: str) -> bool:
 
 def _is_final(scene: Scene, name: str) -> bool:
     """Whether the caller has no say in a value: no step of theirs asks for it."""
-    step = scene.visit.step
-    assert step
-    asking = (other for other in scene.plan.steps[step.task] if name in other.variables)
-    return name in scene.hearing.from_tools or not any(
-        not other.tools or other.is_tool_input(name) for other in asking
-    )
+    if name in scene.hearing.from_tools:
+        return True
+    saving_it = (step for step in scene.plan.steps[scene.step.task] if name in step.variables)
+    return all(step.tools and not step.is_tool_input(name) for step in saving_it)
 
 
 def _as_argument(scene: Scene, name: str, value: Any, given: Any, parameter: Parameter) -> Any:
     """A field's value in the type that the tool declares."""
     if parameter.is_text and isinstance(value, list | dict):
-        return given if isinstance(given, str) else scene.state.reader.language.speak(value)
+        return given if isinstance(given, str) else scene.reader.language.speak(value)
     if parameter.is_text and not isinstance(value, str):
         return str(value)
     if scene.plan.fields[name].get("format") in ("time", "date-time") and isinstance(value, str):
         # The model is told to write HH:MM, and tools expect that.
-        return value if value == given or value.count(":") != 2 else value.removesuffix(":00")
+        has_seconds = value.count(":") == 2
+        return value.removesuffix(":00") if has_seconds and value != given else value
     is_number = scene.plan.fields[name].get("type") == "number"
-    return float(value) if is_number and isinstance(value, str) and not parameter.is_text else value
+    if is_number and isinstance(value, str) and not parameter.is_text:
+        return float(value)
+    return value

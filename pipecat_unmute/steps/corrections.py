@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipecat_unmute.model import Json
 from pipecat_unmute.steps import weighing
+from pipecat_unmute.steps.actions import Verdict
+from pipecat_unmute.steps.decisions import Reopen
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values import evidence
@@ -13,19 +14,21 @@ from pipecat_unmute.values.mentions import Mention, Mentions
 from pipecat_unmute.values.utterance import Utterance
 
 
-def notice(scene: Scene, turns: int) -> None:
-    """Reopen the steps whose answers the caller's new words plainly take back."""
+def taken_back(scene: Scene, turns: int) -> list[Reopen]:
+    """Reopen the steps whose answers the caller's last turns plainly take back."""
     step = scene.visit.step
-    if step is None or scene.closing or not scene.route.earlier(step):
-        return
+    if not turns or step is None or scene.closing_call or not scene.route.earlier(step):
+        return []
     said = _last_words(scene, turns)
     if not _may_object(scene, said.utterance):
-        return
+        return []
+    reopened = []
     for earlier, name, value in _earlier_answers(scene, step):
         parts = weighing.parts_of(scene, name, value)
         if any(_is_plainly_taken_back(scene, name, part, said) for part in parts):
             new = _new_value(scene, name, value, said)
-            _reopen(scene, earlier, {} if new is None else {name: new})
+            reopened.append(Reopen(earlier, {} if new is None else {name: new}))
+    return reopened
 
 
 def may_be_missed(scene: Scene) -> bool:
@@ -38,25 +41,25 @@ def is_possible(scene: Scene) -> bool:
     step = scene.visit.step
     if step is None or not scene.visit.turns:
         return False
-    steps = {earlier for earlier, _, _ in _earlier_answers(scene, step)}
-    return bool(steps) and (
-        _is_vague_change(scene, step) or any(_is_hinted(scene, earlier) for earlier in steps)
-    )
+    answered = {earlier for earlier, _, _ in _earlier_answers(scene, step)}
+    if not answered:
+        return False
+    return _is_vague_change(scene, step) or any(_is_hinted(scene, earlier) for earlier in answered)
 
 
-def take_from_check(scene: Scene, named: object) -> None:
-    """Reopen the steps that a check named, as far as the caller's words bear it out."""
+def named_by_check(scene: Scene, verdict: Verdict) -> list[Reopen]:
+    """Reopen the steps that a `not_yet` named, as far as the caller's words bear it out."""
     step = scene.visit.step
-    assert step
-    chosen = scene.route.steps_named(step, named)
+    if step is None or isinstance(verdict, str) or verdict.name != "not_yet":
+        return []
+    chosen = scene.route.steps_named(step, verdict.arguments.get("steps"))
     if isinstance(chosen, str):
-        return
+        return []
     backed = [earlier for earlier in chosen if _is_hinted(scene, earlier)]
     if not backed and not scene.must_go_back and _is_vague_change(scene, step):
         # A model that names several steps is guessing. Code would have seen a new day or number.
         backed = [s for s in chosen if len(chosen) == 1 or _takes(scene, s.variables, "text")]
-    for earlier in backed:
-        _reopen(scene, earlier, {})
+    return [Reopen(earlier, {}) for earlier in backed]
 
 
 def _last_words(scene: Scene, turns: int = 1) -> Mentions:
@@ -64,13 +67,8 @@ def _last_words(scene: Scene, turns: int = 1) -> Mentions:
     return scene.hearing.without_questions(scene.hearing.latest(turns))
 
 
-def _reopen(scene: Scene, step: Step, values: Json) -> None:
-    scene.route.redo(step)
-    scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
-
-
 def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]]:
-    inputs = scene.state.store.inputs()
+    inputs = scene.ledger.store.inputs()
     for earlier in scene.route.earlier(step):
         if not scene.route.acted_on(earlier):
             for name in sorted((earlier.variables & inputs.keys()) - scene.hearing.from_tools):
@@ -88,7 +86,7 @@ def _may_object(scene: Scene, said: Utterance) -> bool:
 
 
 def _is_plainly_taken_back(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
-    standing = evidence.standing_of(part, said, scene.state.reader)
+    standing = evidence.standing_of(part, said, scene.reader)
     if standing == "wanted":
         return False
     if standing == "ruled_out" and _is_withdrawn(scene, name, part, said):
@@ -101,7 +99,7 @@ def _is_withdrawn(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
     if part.kind not in ("date", "time"):
         return _objects(scene, said) and not _takes_free_text(scene)
     # "I can't do Friday morning" keeps Friday.
-    parts_of_day = scene.state.reader.language.words.time_words
+    parts_of_day = scene.reader.language.words.time_words
     if part.kind == "date" and any(word.text in parts_of_day for word in said.utterance.unknown):
         return False
     is_short = _other_words(said.utterance, evidence.mentions_like(part, said)) <= 1
@@ -110,13 +108,13 @@ def _is_withdrawn(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
 
 def _is_called_wrong(scene: Scene, name: str, said: Mentions) -> bool:
     """Whether the words name the field to change: "Wrong day", or "The day" at a read-back."""
-    step, words = scene.visit.step, said.utterance
-    assert step
+    words = said.utterance
     spans = _names_of(name, said)
-    is_changed = any("change" in words.words[i].kinds for s in spans for i in words.clause_of(s[0]))
+    beside_name = (words.words[index] for span in spans for index in words.clause_of(span[0]))
+    is_changed = any("change" in word.kinds for word in beside_name)
     if _is_at_read_back(scene):
         return is_changed or (bool(spans) and not words.has("yes", "okay"))
-    return is_changed and name not in step.variables
+    return is_changed and name not in scene.step.variables
 
 
 def _is_replaced(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
@@ -124,7 +122,7 @@ def _is_replaced(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
     rivals = evidence.wanted_like(part, said)
     if not (rivals and _objects(scene, said) and _is_only_one_of_its_kind(scene, name, part)):
         return False
-    if part.kind == "date" and all(scene.state.reader.today in m.readings for m in rivals):
+    if part.kind == "date" and all(scene.reader.today in m.readings for m in rivals):
         # "No, that's all I need today" asks for no day.
         is_alone = not (_other_words(said.utterance, rivals) or said.utterance.has("farewell"))
         return is_alone or said.utterance.has("change")
@@ -141,9 +139,11 @@ def _objects(scene: Scene, said: Mentions) -> bool:
 
 
 def _takes_free_text(scene: Scene) -> bool:
-    """Then "Sorry, my phone won't charge" may only be the answer to "What is wrong?"."""
-    step = scene.visit.step
-    return bool(step and not _is_at_read_back(scene) and _takes(scene, step.variables, "text"))
+    """Whether the open step takes any words as its answer.
+
+    To "What is wrong?", the words "Sorry, my phone won't charge" take nothing back.
+    """
+    return not _is_at_read_back(scene) and _takes(scene, scene.step.variables, "text")
 
 
 def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
@@ -159,17 +159,17 @@ def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
 
 def _is_hinted(scene: Scene, earlier: Step) -> bool:
     """Whether the last words speak of a step's answer in a way that could take it back."""
-    step, said = scene.visit.step, _last_words(scene)
-    assert step
+    step = scene.step
+    said = _last_words(scene)
     objects = _may_object(scene, said.utterance)
     for name, value in scene.route.answers(earlier).items():
         if objects and _names_of(name, said):
             return True
         for part in weighing.parts_of(scene, name, value):
-            standing = evidence.standing_of(part, said, scene.state.reader)
-            is_this_steps = not step.spec.rules and _takes(scene, step.variables, part.kind)
+            standing = evidence.standing_of(part, said, scene.reader)
+            may_answer_open_step = not step.rules and _takes(scene, step.variables, part.kind)
             has_rival = standing != "wanted" and evidence.wanted_like(part, said)
-            if standing == "ruled_out" or (has_rival and (objects or not is_this_steps)):
+            if standing == "ruled_out" or (has_rival and (objects or not may_answer_open_step)):
                 return True
     return False
 
@@ -178,13 +178,14 @@ def _is_vague_change(scene: Scene, step: Step) -> bool:
     """Whether the last words correct something, and it is not just the open step's answer."""
     said = _last_words(scene)
     words = said.utterance
-    own = [] if step.spec.rules else _mentions_for(scene, step, said)
+    own = [] if step.rules else _mentions_for(scene, step, said)
     if own and not _other_words(words, own):
         return False
     says_no_and_more = words.has("no") and words.unknown and not words.has("negation", "doubt")
     # "Sorry" is neutral too: it corrects something only when more follows.
     changes = (word for word in words.words if "change" in word.kinds)
-    return any(words.unknown or "neutral" not in w.kinds for w in changes) or bool(says_no_and_more)
+    says_change = any(words.unknown or "neutral" not in word.kinds for word in changes)
+    return says_change or bool(says_no_and_more)
 
 
 def _mentions_for(scene: Scene, step: Step, said: Mentions) -> list[Mention]:
@@ -194,8 +195,7 @@ def _mentions_for(scene: Scene, step: Step, said: Mentions) -> list[Mention]:
 
 def _is_only_one_of_its_kind(scene: Scene, name: str, part: Part) -> bool:
     """Whether a new day, say, could only be meant for this field."""
-    step = scene.visit.step
-    assert step
+    step = scene.step
     fields = scene.plan.fields
     others = _variables(scene) - {name}
     if part.kind == "choice":
@@ -208,9 +208,7 @@ def _is_only_one_of_its_kind(scene: Scene, name: str, part: Part) -> bool:
 
 def _variables(scene: Scene) -> set[str]:
     """The fields that the current task collects."""
-    step = scene.visit.step
-    assert step
-    return {name for other in scene.plan.steps[step.task] for name in other.variables}
+    return {name for other in scene.plan.steps[scene.step.task] for name in other.variables}
 
 
 def _names_of(name: str, said: Mentions) -> list[range]:

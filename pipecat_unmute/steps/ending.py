@@ -5,70 +5,68 @@ from pipecat_unmute.events import Dropped
 from pipecat_unmute.model import Json
 from pipecat_unmute.steps import agreement, corrections, requests, saving, weighing
 from pipecat_unmute.steps.actions import Check, Run, Verdict
-from pipecat_unmute.steps.plan import MissingValue, Step
+from pipecat_unmute.steps.decisions import (
+    Decision,
+    DropHold,
+    EndStep,
+    NoteIncomplete,
+    NoteUnproven,
+)
+from pipecat_unmute.steps.plan import MissingValue
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
 
 
-def last_check(scene: Scene) -> Check | None:
-    """Settle what needs no model, and return the one decision that does."""
-    visit, step, hold = scene.visit, scene.visit.step, scene.state.record.hold
-    if step is None:
-        return None
-    _report_closing_tool(scene, step)
-    pending = visit.read_back
-    says_yes = pending and pending.answers and agreement.stance_on(scene, pending) == "yes"
-    if pending and pending.proposal and says_yes:
-        _save(scene, step, {}, pending.proposal.values)
-    elif hold and not hold.answered:
-        _save(scene, step, {}, hold.values)
-    elif hold and (scene.caller.unclear or not visit.turns):
-        scene.route.drop_hold("unclear_speech")
-    elif hold or visit.can_be_checked or _was_taken_back(scene, step):
-        return requests.finish_check(scene, step)
-    elif corrections.may_be_missed(scene):
-        return requests.correction_check(scene, step)
-    return None
-
-
-def apply(scene: Scene, verdict: Verdict) -> None:
-    """Save on `finish`. On anything else, what was held is dropped with the reason."""
-    step, hold = scene.visit.step, scene.state.record.hold
-    assert step
-    if isinstance(verdict, str):
-        scene.route.drop_hold(verdict)
-    elif verdict.name == "finish":
-        _save(scene, step, dict(verdict.arguments), hold.values if hold else {})
-    else:
-        # An earlier answer that the caller took back stays, but is no longer confirmed.
-        corrections.take_from_check(scene, verdict.arguments.get("steps"))
-        scene.route.drop_hold("not_agreed")
-
-
-def report_leftovers(scene: Scene) -> None:
-    """Report what the call had been given, and could not save."""
-    scene.route.drop_hold("failed")
-    if (step := scene.visit.step) and scene.visit.incomplete:
-        scene.state.emit(Dropped(step.name, scene.visit.incomplete, "incomplete"))
-    scene.drop_unproven()
-    scene.drop_corrections()
-    scene.route.take_back_provisional()
-
-
-def _report_closing_tool(scene: Scene, step: Step) -> None:
+def unfinished_closing_call(scene: Scene) -> list[Decision]:
+    """Report a closing tool that has not answered, or that was about to run."""
+    if scene.visit.step is None:
+        return []
+    name = scene.step.name
     pending = scene.visit.read_back
-    waiting = (run.closing for run in scene.turn.agenda if isinstance(run, Run) and run.closing)
-    if scene.closing:
-        scene.state.emit(Dropped(step.name, scene.closing.arguments, "tool_timed_out"))
-        scene.closing = None
-    elif call := pending.call if pending and not pending.proposal else next(waiting, None):
-        scene.state.emit(Dropped(step.name, call.arguments, "tool_not_run"))
+    if scene.closing_call:
+        return [Dropped(name, scene.closing_call.arguments, "tool_timed_out")]
+    if pending and not pending.proposal:
+        return [Dropped(name, pending.call.arguments, "tool_not_run")]
+    for action in scene.turn.agenda:
+        if isinstance(action, Run) and action.closing:
+            return [Dropped(name, action.closing.arguments, "tool_not_run")]
+    return []
 
 
-def _was_taken_back(scene: Scene, step: Step) -> bool:
+def last_move(scene: Scene) -> list[Decision] | Check:
+    """What code can settle by itself, or else the one check that a model must answer."""
+    visit = scene.visit
+    hold = scene.record.hold
+    if visit.step is None:
+        return []
+    pending = visit.read_back
+    if pending and pending.proposal and agreement.stance_on(scene, pending) == "yes":
+        return _save(scene, {}, pending.proposal.values)
+    if hold and not hold.answered:
+        return _save(scene, {}, hold.values)
+    if hold and (scene.sounds_since_words or not visit.turns):
+        return [DropHold("unclear_speech")]
+    if hold or visit.can_be_checked or _was_taken_back(scene):
+        return requests.finish_check(scene)
+    if corrections.may_be_missed(scene):
+        return requests.correction_check(scene)
+    return []
+
+
+def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
+    """Save on `finish`. On anything else, what was held is dropped with the reason."""
+    hold = scene.record.hold
+    if isinstance(verdict, str):
+        return [DropHold(verdict)]
+    if verdict.name == "finish":
+        return _save(scene, dict(verdict.arguments), hold.values if hold else {})
+    # An earlier answer that the caller took back stays, but is no longer confirmed.
+    return [*corrections.named_by_check(scene, verdict), DropHold("not_agreed")]
+
+
+def _was_taken_back(scene: Scene) -> bool:
     """The words that sent the call back to a step often hold its new answer."""
-    is_rerun = step.name in scene.route.progress(step.task).redo
-    return is_rerun and scene.caller.has_spoken and not step.tools
+    return scene.route.is_rerun(scene.step) and scene.caller_turns > 0 and not scene.step.tools
 
 
 def _objects_to_hold(scene: Scene, held: Json) -> bool:
@@ -79,24 +77,33 @@ def _objects_to_hold(scene: Scene, held: Json) -> bool:
     return scene.visit.turns > 0 and (is_plain or is_ruled_out)
 
 
-def _save(scene: Scene, step: Step, arguments: Json, held: Json) -> None:
+def _save(scene: Scene, arguments: Json, held: Json) -> list[Decision]:
+    """Save a verdict's arguments, with the held values for any that it leaves out."""
     try:
-        values = step.read(arguments, scene.state.reader, defaults=held)
-        if not scene.visit.spoke and scene.route.repeats_old_answer(step, values):
-            return
-        kept = {name: value for name, value in held.items() if values.get(name) == value}
-        if arguments and kept and _objects_to_hold(scene, kept):
-            scene.route.drop_hold("not_agreed")
-            return
-        outcome, _ = saving.submit(scene, Proposal(values, "call_end", vouched=kept.keys()))
+        values = scene.step.read(arguments, scene.reader, defaults=held)
     except MissingValue as error:
-        scene.visit.incomplete |= error.given
+        return [NoteIncomplete(scene.visit.incomplete | error.given)]
     except InvalidValue:
-        if arguments and not held and not scene.visit.unproven:
-            scene.state.emit(Dropped(step.name, arguments, "invalid"))
-        scene.route.drop_hold("invalid")
-    else:
-        if outcome == "saved":
-            scene.end_step("finished")
-        else:
-            scene.route.drop_hold("not_agreed")
+        return _drop_invalid(scene, arguments, held, [])
+    if not scene.visit.is_answered and scene.route.repeats_old_answer(scene.step, values):
+        return []
+    kept = {name: value for name, value in held.items() if values.get(name) == value}
+    if arguments and kept and _objects_to_hold(scene, kept):
+        return [DropHold("not_agreed")]
+    ruling = saving.rule_on(scene, Proposal(values, "call_end", vouched=kept.keys()))
+    if ruling.outcome == "saved":
+        return [*ruling.decisions, EndStep("finished")]
+    if ruling.outcome == "refused":
+        return _drop_invalid(scene, arguments, held, list(ruling.decisions))
+    return [*ruling.decisions, DropHold("not_agreed")]
+
+
+def _drop_invalid(
+    scene: Scene, arguments: Json, held: Json, decisions: list[Decision]
+) -> list[Decision]:
+    """Report a step's values once: as the hold, as unproven, or else as the verdict gave them."""
+    notes = [decision.values for decision in decisions if isinstance(decision, NoteUnproven)]
+    unproven = notes[-1] if notes else scene.visit.unproven
+    if arguments and not (held or unproven):
+        return [*decisions, Dropped(scene.step.name, arguments, "invalid")]
+    return [*decisions, DropHold("invalid")]

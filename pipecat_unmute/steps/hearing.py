@@ -1,12 +1,11 @@
 """What the call has heard from the caller and from tools, in the form that code weighs."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipecat_unmute import limits
+from pipecat_unmute.ledger import Ledger
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.values.evidence import Exchange
@@ -15,9 +14,6 @@ from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.results import as_data, leaves
 from pipecat_unmute.values.store import plain
 from pipecat_unmute.values.utterance import Utterance
-
-if TYPE_CHECKING:
-    from pipecat_unmute.state import CallState
 
 _MAX_LEAVES = 2000
 
@@ -30,25 +26,28 @@ class Hearing:
         from_tools: The fields whose saved value only a tool could know.
     """
 
-    def __init__(self, transcript: Transcript, state: CallState[Any]) -> None:
-        self._transcript, self._state = transcript, state
+    def __init__(self, transcript: Transcript, ledger: Ledger[Any]) -> None:
+        self._transcript = transcript
+        self._ledger = ledger
         self._read: dict[str, Mentions] = {}
         self.returned: deque[Any] = deque(maxlen=_MAX_LEAVES)
         self.from_tools: set[str] = set()
 
     def understand(self, text: str) -> Mentions:
         """The words and mentions in a text."""
-        reader = self._state.reader
+        reader = self._ledger.reader
         text = text[-limits.MAX_TURN_CHARS :]
         if text not in self._read or self._read[text].reader != reader:
             if len(self._read) > 2 * limits.CHECK_MESSAGES:
-                del self._read[next(iter(self._read))]
+                oldest = next(iter(self._read))
+                del self._read[oldest]
             self._read[text] = Mentions(Utterance(text, reader.language.phrases), reader)
         return self._read[text]
 
     def exchanges(self) -> list[Exchange]:
         """The caller's latest turns, oldest first, each with what the agent had just said."""
-        found, line = [], ""
+        found = []
+        line = ""
         for role, text in self._transcript.latest_speech(limits.CHECK_MESSAGES):
             if role == "user":
                 found.append(Exchange(self.understand(line), self.understand(text)))
@@ -80,7 +79,10 @@ class Hearing:
         self.returned.extend(leaf for leaf in found if fold(str(leaf)) not in given)
 
     def note_saved(self, name: str, value: object, *, by_a_tool: bool) -> None:
-        """A slot that a tool offered is the caller's to change, while a price or verdict is not."""
+        """Note who may change a saved value.
+
+        The caller may change a slot that a tool offered, but not its price or its verdict.
+        """
         is_a_figure = isinstance(value, int | float) or str(value).replace(".", "", 1).isdecimal()
         if by_a_tool and is_a_figure:
             self.from_tools.add(name)

@@ -3,45 +3,67 @@
 from pipecat_unmute import limits
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Ask
+from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
+
+# After this many steps in a row, the model is taken for one that always talks as it finishes.
+_SPOKEN_FINISHES = 2
 
 
 def guess(scene: Scene) -> Ask | None:
     """The request worth sending early, if there is one."""
-    visit, turn, step = scene.visit, scene.turn, scene.visit.step
-    if scene.ended or scene.caller.speaking or visit.turns > limits.LOOK_AHEAD_TURNS:
+    visit = scene.visit
+    if scene.has_ended or scene.caller_is_speaking or visit.turns > limits.LOOK_AHEAD_TURNS:
         return None
-    if scene.check and scene.check.agreement:
+    if scene.is_judging_a_yes:
+        # A yes needs no reply, so this is the one for a veto.
         return requests.reply(scene, visit)
-    if scene.must_go_back:
+    task = _next_task(scene)
+    if task is None or scene.must_go_back:
         return None
-    if step is None:
-        task = _likely_task(scene)
-    else:
-        # Speech would be in the real request, and a reply that asks seldom ends its step.
-        by_reply = turn.asking and scene.spoken_finishes < 2 and not turn.empty_replies
-        by_check = scene.check and not turn.reply_asked
-        by_playback = turn.held_finish and turn.reply_spoke and not turn.asking
-        can_end = visit.can_be_checked and visit.told >= visit.returned
-        task = step.task if (by_reply and can_end) or by_check or by_playback else None
-    if task is None:
-        return None
-    upcoming = scene.route.upcoming(task, step, guess=True)
-    reads = scene.plan.prompt_reads
-    if upcoming:
-        spec = upcoming.spec
-        if spec.announce or spec.opening == "listen" or spec.history == "summary":
-            return None
-        reads |= upcoming.prompt_reads
-    if step and reads & step.variables:
+    upcoming = scene.route.likely_next(task, visit.step)
+    if not _opening_is_known(scene, upcoming):
         return None
     return requests.reply(scene, scene.next_visit(task, upcoming))
 
 
-def _likely_task(scene: Scene) -> str | None:
+def _next_task(scene: Scene) -> str | None:
+    """The task that the call is likely to move on in."""
+    if scene.visit.step is None:
+        return _task_to_start(scene)
+    return scene.step.task if _step_may_end(scene) else None
+
+
+def _task_to_start(scene: Scene) -> str | None:
     """The task that was left, or else the first, until one has finished."""
-    record, turn = scene.state.record, scene.turn
-    if not (scene.check or (turn.asking and scene.visit.turns and scene.rounds == 1)):
+    is_first_reply = scene.turn.is_asking and scene.visit.turns > 0 and scene.rounds == 1
+    if not (is_first_reply or scene.open_check):
         return None
-    tasks = [*record.tasks, *([] if record.finished else scene.plan.task_tools)]
-    return next((task for task in tasks if task in scene.plan.task_tools), None)
+    candidates = list(scene.record.tasks)
+    if not scene.record.finished:
+        candidates += scene.plan.task_tools
+    return next((task for task in candidates if task in scene.plan.task_tools), None)
+
+
+def _step_may_end(scene: Scene) -> bool:
+    turn = scene.turn
+    visit = scene.visit
+    # A reply that asks a question seldom ends its step.
+    if scene.open_check and not turn.reply_asked:
+        return True
+    if not turn.is_asking:
+        return turn.held_finish is not None and turn.reply_spoke
+    # The reply's words would be in the real request, so only a silent finish can be guessed.
+    is_likely_silent = scene.spoken_finishes < _SPOKEN_FINISHES and not turn.empty_replies
+    return is_likely_silent and visit.can_be_checked and not visit.has_untold_result
+
+
+def _opening_is_known(scene: Scene, upcoming: Step | None) -> bool:
+    """Whether the next request is a plain opening that reads none of the values being saved."""
+    reads = scene.plan.prompt_reads
+    if upcoming:
+        spec = upcoming.spec
+        if spec.announce or spec.opening == "listen" or spec.history == "summary":
+            return False
+        reads |= upcoming.prompt_reads
+    return scene.visit.step is None or reads.isdisjoint(scene.step.variables)

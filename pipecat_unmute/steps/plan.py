@@ -21,13 +21,18 @@ from pipecat_unmute.spec import (
     FinishRule,
     TaskGroupSpec,
     TaskSpec,
+    assigns_of,
+    groups_of,
+    non_blocking_names,
+    rules_of,
+    start_name,
     tool_name,
 )
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values import template
-from pipecat_unmute.values.schema import field_schemas, portable
+from pipecat_unmute.values.schema import field_schemas, is_secret, portable
 from pipecat_unmute.values.spoken import Reader, is_absent, property_named
-from pipecat_unmute.values.store import plain
+from pipecat_unmute.values.store import NOT_DATA, plain
 
 
 class MissingValue(InvalidValue):
@@ -47,14 +52,28 @@ class Parameter:
 
 
 class Step:
-    """One step of one group."""
+    """One step of one group.
+
+    Attributes:
+        variables: The fields that it saves. It appends to `lists`, and the model judges `inferred`.
+        rules: Its closing tools' rules, by tool name.
+        prompt_reads: The fields that its instructions and its announcement read.
+        reads: Those, and the fields that its closing tools and their lines use.
+        finish: The `finish` tool, with this step's values as its parameters.
+    """
 
     def __init__(self, spec: TaskSpec, group: TaskGroupSpec, fields: Mapping[str, Json]) -> None:
-        self.spec, self.group, self.name, self.task = spec, group, spec.name, group.name
+        self.spec = spec
+        self.name = spec.name
+        self.task = group.name
         self.index = group.steps.index(spec)
-        self.variables = frozenset(assign.variable for assign in spec.assigns)
-        self.lists = frozenset(assign.variable for assign in spec.assigns if assign.append)
-        self.inferred = frozenset(assign.variable for assign in spec.assigns if assign.inferred)
+        self.is_blocking = spec.name not in non_blocking_names(group)
+        self.assigns = assigns_of(spec)
+        self.variables = frozenset(assign.variable for assign in self.assigns)
+        self.required = frozenset(assign.variable for assign in self.assigns if not assign.optional)
+        self.lists = frozenset(assign.variable for assign in self.assigns if assign.append)
+        self.inferred = frozenset(assign.variable for assign in self.assigns if assign.inferred)
+        self.rules = rules_of(spec)
         self.tools = {tool_name(tool): tool for tool in spec.tools}
         self.parameters = {name: _parameters(tool) for name, tool in self.tools.items()}
         self._fields = fields
@@ -62,18 +81,18 @@ class Step:
         self.prompt_reads = template.names(spec.instructions, spec.announce)
         _check_names(self.name, self.variables | self.prompt_reads, fields)
         acts_on: set[str] = set()
-        for name, rule in spec.rules.items():
+        for name, rule in self.rules.items():
             allowed = self.parameters[name].keys()
             _check_names(self.name, template.names(rule.confirm), [*allowed, *fields])
-            self._check_read_back(rule)
+            self._check_read_back(name, rule)
             acts_on |= allowed | template.names(rule.confirm, rule.say)
         self.reads = self.prompt_reads | acts_on
 
         for name in self.lists:
             if fields[name].get("type") != "array":
                 raise SpecError(f"Task {self.name!r}: to append, make {name!r} a list.")
-        properties = {_argument(a): portable(fields[a.variable]) for a in spec.assigns}
-        required = [_argument(assign) for assign in spec.assigns if not assign.optional]
+        properties = {_argument(a): portable(fields[a.variable]) for a in self.assigns}
+        required = [_argument(assign) for assign in self.assigns if not assign.optional]
         schema = {"type": "object", "properties": properties, "required": required}
         self.finish = Tool("finish", wording.FINISH_TOOL, schema)
 
@@ -83,7 +102,7 @@ class Step:
 
     def reads_back(self, variable: str) -> bool:
         """Whether the caller hears the whole of this value before any of its closing tools runs."""
-        rules = self.spec.rules.values()
+        rules = self.rules.values()
         return bool(rules) and all((variable,) in template.paths(rule.confirm) for rule in rules)
 
     def read(self, result: object, reader: Reader, defaults: Json | None = None) -> Json:
@@ -92,11 +111,13 @@ class Step:
         Raises:
             InvalidValue: One is missing, too long or cannot be read.
         """
-        values, missing = dict(defaults or {}), []
-        for assign in self.spec.assigns:
+        values = dict(defaults or {})
+        missing = []
+        for assign in self.assigns:
             name = _argument(assign)
             value = template.dig(result, assign.path)
             if value is None and isinstance(result, Mapping):
+                # The key may be spelled another way, as "Day" is for "day".
                 known = {name: self._fields[assign.variable]}
                 value = next((v for k, v in result.items() if property_named(str(k), known)), None)
             if not is_absent(value):
@@ -109,46 +130,54 @@ class Step:
             raise MissingValue("; ".join(missing), values)
         return values
 
-    def _check_read_back(self, rule: FinishRule) -> None:
+    def _check_read_back(self, tool: str, rule: FinishRule) -> None:
         said = template.names(rule.confirm)
-        for name, parameter in self.parameters[rule.name].items():
+        for name, parameter in self.parameters[tool].items():
             if rule.confirm and parameter.required and name not in {*said, *self._fields}:
                 raise SpecError(
-                    f"Task {self.name!r}: the caller would agree to {rule.name!r} without hearing "
+                    f"Task {self.name!r}: the caller would agree to {tool!r} without hearing "
                     f"its {name!r}. Add {{{{{name}}}}} to confirm, or name the parameter after a "
                     "field of the state."
                 )
 
 
 class Plan:
-    """Every step of a spec, by task."""
+    """Every step of a spec, by task.
+
+    Attributes:
+        final_tasks: The tasks that end the call.
+        task_tools: The tools with which the main agent starts each task.
+        tool_names: Every tool that the spec offers somewhere, and `closing_names` the closing ones.
+        unspoken_names: The names of tools, tasks and steps, which are not for the caller's ears.
+        read_backs: The `confirm` lines of each task.
+    """
 
     def __init__(self, spec: AgentSpec, model: type[BaseModel]) -> None:
         fields = field_schemas(model)
-        self.spec, self.fields = spec, fields
-        self.is_warm = False
+        groups = groups_of(spec)
+        self.spec = spec
+        self.fields = fields
+        self.start = start_name(spec)
         self.prompt_reads = template.names(spec.prompt)
         _check_names("the main agent", self.prompt_reads, fields)
         self.steps = {
-            group.name: tuple(Step(step, group, fields) for step in group.steps)
-            for group in spec.groups
+            group.name: tuple(Step(step, group, fields) for step in group.steps) for group in groups
         }
-        self.task_tools = {g.name: Tool(g.name, g.when) for g in spec.groups if g.when}
+        self.final_tasks = {group.name for group in groups if group.then == "end"}
+        self.task_tools = {g.name: Tool(g.name, g.when) for g in groups if g.when}
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
         every = [step for steps in self.steps.values() for step in steps]
         step_tools = {name for step in every for name in step.tools}
         self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
-        self.closing_names = {name for step in every for name in step.spec.rules}
+        self.closing_names = {name for step in every for name in step.rules}
         self.inferred = frozenset(name for step in every for name in step.inferred)
         names = (*RESERVED_NAMES, *self.tool_names, *self.steps, *(step.name for step in every))
         self.unspoken_names = frozenset(map(str.lower, names))
         self.read_backs = {
-            task: [rule.confirm for s in steps for rule in s.spec.rules.values() if rule.confirm]
+            task: [rule.confirm for s in steps for rule in s.rules.values() if rule.confirm]
             for task, steps in self.steps.items()
         }
-        plain_tools = {
-            name for step in every for name in step.tools.keys() - step.spec.rules.keys()
-        }
+        plain_tools = {name for step in every for name in step.tools.keys() - step.rules.keys()}
         if clash := self.closing_names & (plain_tools | self.main_tools.keys()):
             raise SpecError(
                 f"The closing tool {min(clash)!r} is also offered with no FinishRule, where "
@@ -156,6 +185,10 @@ class Plan:
             )
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
+
+    def secrets_in(self, names: Collection[str]) -> list[str]:
+        """Those of these names that are secret fields, which no line may say."""
+        return [name for name in names if is_secret(self.fields.get(name, {}))]
 
 
 @lru_cache(maxsize=64)
@@ -177,7 +210,7 @@ def bounded(name: str, value: object) -> Any:
         if len(to_json(value, fallback=str).decode()) <= limits.MAX_VALUE_CHARS:
             return plain(value)
     except ValueError:
-        raise InvalidValue(f"{name}: it is not valid text or is nested too deeply") from None
+        raise InvalidValue(f"{name}: {NOT_DATA}") from None
     raise InvalidValue(wording.TOO_LONG.format(name=name, limit=limits.MAX_VALUE_CHARS))
 
 
@@ -187,10 +220,11 @@ def _parameters(tool: AppTool) -> dict[str, Parameter]:
             name: Parameter(name in tool.required, schema.get("type") == "string")
             for name, schema in tool.properties.items()
         }
-    text = (str, str | None, "str", "str | None")
+    text_types = (str, str | None, "str", "str | None")
+    _params, *declared = inspect.signature(tool).parameters.values()
     return {
-        p.name: Parameter(p.default is p.empty, p.annotation in text)
-        for p in [*inspect.signature(tool).parameters.values()][1:]
+        p.name: Parameter(required=p.default is p.empty, is_text=p.annotation in text_types)
+        for p in declared
         if p.kind is not p.VAR_KEYWORD
     }
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import arguments
+from pipecat_unmute.steps.decisions import Decision, PutToCaller, Unconfirm
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal, ReadBack
 from pipecat_unmute.values import template
 from pipecat_unmute.values.results import leaves
-from pipecat_unmute.values.schema import is_secret
 from pipecat_unmute.values.spoken import is_absent
 
 
@@ -19,40 +19,36 @@ def is_needed(scene: Scene, call: ToolCall) -> bool:
     With no `confirm` they must only if an argument lacks evidence, or they have just objected.
     """
     visit = scene.visit
-    assert visit.step
-    if visit.step.spec.rules[call.name].confirm or visit.read_back or scene.must_go_back:
+    if scene.step.rules[call.name].confirm or visit.read_back or scene.must_go_back:
         return True
     said = scene.hearing.latest().utterance
     objects = visit.turns > 0 and (said.stance in ("no", "doubt") or said.only_asks)
     return objects or not arguments.has_evidence(scene, call)
 
 
-def of_call(scene: Scene, call: ToolCall, *, by_model: bool = False) -> None:
+def of_call(scene: Scene, call: ToolCall, *, model_questions: int = 0) -> list[Decision]:
     """Read a settled call to the caller instead of running it."""
+    read_back = ReadBack(call, line_for(scene, call), model_questions=model_questions)
     # The caller who says "make it Wednesday" and hangs up no longer wants Tuesday.
-    scene.route.unconfirm(arguments.changes(scene, call))
-    scene.visit.read_back = ReadBack(call, line_for(scene, call), model_may_ask=by_model)
-    scene.turn.due = True
+    return [Unconfirm(arguments.changes(scene, call)), PutToCaller(read_back)]
 
 
-def of_values(scene: Scene, proposal: Proposal) -> None:
+def of_values(scene: Scene, proposal: Proposal) -> list[Decision]:
     """Ask the caller whether the values that nothing vouches for are right."""
     doubtful = {name: v for name, v in proposal.values.items() if name not in proposal.vouched}
-    line = _filled(scene, scene.state.reader.language.phrases.check_line, doubtful)
-    scene.visit.read_back = ReadBack(ToolCall("finish", doubtful), line, proposal)
-    scene.turn.due = True
+    line = _filled(scene, scene.phrases.check_line, doubtful)
+    return [PutToCaller(ReadBack(ToolCall("finish", doubtful), line, proposal))]
 
 
 def line_for(scene: Scene, call: ToolCall) -> str:
     """The rule's line, after any argument that the model chose and the line leaves out."""
-    step = scene.visit.step
-    assert step
-    confirm = step.spec.rules[call.name].confirm
+    step = scene.step
+    confirm = step.rules[call.name].confirm
     given = {name: value for name, value in call.arguments.items() if not is_absent(value)}
-    secret = {name for name in given if is_secret(scene.plan.fields.get(name, {}))}
+    secret = scene.plan.secrets_in(given)
     sayable = {name: value for name, value in given.items() if name not in secret}
     if not confirm:
-        return _filled(scene, scene.state.reader.language.phrases.go_ahead_line, sayable)
+        return _filled(scene, scene.phrases.go_ahead_line, sayable)
     said = template.paths(confirm)
     changed = arguments.changes(scene, call)
     unsaid = {
@@ -62,9 +58,11 @@ def line_for(scene: Scene, call: ToolCall) -> str:
     }
     # An argument that was left out must not be read from the state, which the tool will not get.
     blanks = dict.fromkeys(step.parameters[call.name].keys() - secret)
-    line = scene.line(confirm, blanks | sayable)
+    line = scene.fill_line(confirm, blanks | sayable)
+    if not unsaid:
+        return line
     first = _listed(scene, unsaid, labelled=True)
-    return f"{first[0].upper()}{first[1:]}. {line}" if unsaid else line
+    return f"{first[0].upper()}{first[1:]}. {line}"
 
 
 def _is_covered(name: str, value: Any, said: frozenset[tuple[str, ...]]) -> bool:
@@ -88,7 +86,8 @@ def _filled(scene: Scene, line: str, values: Mapping[str, Any]) -> str:
 
 
 def _listed(scene: Scene, values: Mapping[str, Any], *, labelled: bool) -> str:
-    language, fields = scene.state.reader.language, type(scene.state.values).model_fields
+    language = scene.reader.language
+    fields = scene.ledger.store.model.model_fields
     parts = []
     for name, value in values.items():
         title = fields[name].title if name in fields else None

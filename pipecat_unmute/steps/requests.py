@@ -1,17 +1,18 @@
 """Builds each request to the model. Nothing here changes the call."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from pipecat_unmute import limits
-from pipecat_unmute.model import Json, ModelRequest, Tool
+from pipecat_unmute.model import Json, ModelRequest, Moment, Note, Tool
+from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps import corrections, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.visit import ReadBack, Turn, Visit
+from pipecat_unmute.steps.scene import Scene, Turn
+from pipecat_unmute.steps.states import FinishState, StepState
+from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.steps.wording import quoted
 from pipecat_unmute.values import template
 
@@ -32,10 +33,11 @@ _LEAVE = Tool(
 def reply(scene: Scene, visit: Visit) -> Ask:
     """The request for a reply in a visit, which may be one that has not begun."""
     # Once settling has begun nothing can be saved, so the model is left only to talk.
-    step, turn = None if scene.ended else visit.step, scene.turn
-    is_retry = visit is scene.visit and turn.empty_replies > 0
-    finish_only = is_retry and turn.finish_only
+    step = None if scene.has_ended else visit.step
+    moment = _moment(scene, visit, step)
+    only_finish = moment.empty_replies > 0 and scene.turn.offers_only_finish
     messages = scene.transcript.view(visit)
+
     # The parts that change least come first, so that providers can cache them.
     parts = []
     if messages and isinstance(messages[0], dict) and messages[0]["role"] == "system":
@@ -43,59 +45,63 @@ def reply(scene: Scene, visit: Visit) -> Ask:
         parts.append(str(messages.pop(0)["content"]))
     parts += _lead(scene)
     parts += _step_prompt(scene, visit, step) if step else _main_prompt(scene, visit)
-    if is_retry:
-        note = wording.EMPTY_NOTES[turn.empty_replies - 1]
-        parts.append(" ".join([note, wording.USE_CALLER, *[wording.USE_RESULT] * finish_only]))
+    if moment.empty_replies:
+        parts.append(_retry_note(moment, only_finish=only_finish))
 
-    spec_tools = tuple(visit.step.spec.tools if visit.step else scene.plan.spec.tools)
-    if step:
-        tools = [step.finish] if finish_only else _step_tools(scene, visit, step)
-    else:
-        tools = [] if visit.ends_call or scene.ended else [*scene.plan.task_tools.values()]
-    is_open = not (finish_only or visit.ends_call)
     messages = _well_formed(messages, is_first=not scene.transcript.latest_speech(1))
-    if step and (order := _opening_note(scene, visit, step)):
-        messages.append({"role": "developer", "content": order})
-    request = ModelRequest("\n\n".join(parts), messages, tuple(tools))
-    speech = Speech(visit, opens=True, is_last=visit.ends_call, results_told=visit.returned)
-    return Ask(request, spec_tools if is_open and step is visit.step else (), is_open, speech)
+    if step and _repeats_instructions(visit, step, moment):
+        order = wording.OPEN.format(instructions=_instructions(scene, step))
+        messages.append(Note(role="developer", content=order))
+
+    if step:
+        tools = [step.finish] if only_finish else _step_tools(scene, visit, step)
+    elif visit.ends_call or scene.has_ended:
+        tools = []
+    else:
+        tools = list(scene.plan.task_tools.values())
+    open_tools = not (only_finish or visit.ends_call)
+    spec_tools: Sequence[AppTool] = ()
+    if open_tools and step is visit.step:
+        spec_tools = step.spec.tools if step else scene.plan.spec.tools
+
+    request = ModelRequest("\n\n".join(parts), messages, tuple(tools), moment=moment)
+    speech = Speech(visit, opens=True, is_last=visit.ends_call, results_told=len(visit.results))
+    return Ask(request, tuple(spec_tools), open_tools, speech)
 
 
 def preview(scene: Scene, messages: Sequence[Any]) -> Ask:
     """The request for a reply to `messages`, as if they had begun a turn."""
-    future = copy(scene)
-    future.transcript, future.turn = copy(scene.transcript), Turn()
-    future.transcript.replace(messages)
-    future.visit = replace(scene.visit, turns=scene.visit.turns + 1, finished_early=False)
-    return reply(future, future.visit)
+    visit = replace(scene.visit, turns=scene.visit.turns + 1, finish=FinishState.OFFERED)
+    transcript = scene.transcript.with_messages(messages)
+    return reply(replace(scene, transcript=transcript, turn=Turn(), visit=visit), visit)
 
 
-def finish_check(scene: Scene, step: Step) -> Check:
-    """Has the caller given what the step needs? At the call's end, this is the last decision."""
-    visit, hold = scene.visit, scene.state.record.hold
+def finish_check(scene: Scene) -> Check:
+    """Has the caller given what the step needs? At the call's end, this is the last check."""
+    step = scene.step
+    visit = scene.visit
     parts = [*_lead(scene), wording.DECIDE.format(instructions=_instructions(scene, step))]
     if visit.summary:
         parts.append(wording.SUMMARY.format(summary=quoted(visit.summary)))
     # Results go in the prompt, as calls among the messages would need their tools and signatures.
-    if visit.results:
-        parts.append(wording.DECIDE_RESULTS.format(results=quoted(visit.results[-3:])))
-    if step.name in scene.route.progress(step.task).redo:
+    if visit.successes:
+        parts.append(wording.DECIDE_RESULTS.format(results=quoted(visit.successes[-3:])))
+    if scene.route.is_rerun(step):
         parts.append(wording.REDO.format(values=quoted(scene.route.answers(step))))
-    if not scene.ended:
+    if not scene.has_ended:
         parts.append(wording.DECIDE_FINISH)
-    if hold:
-        held = wording.DECIDE_HELD if scene.ended else wording.HELD
+    if hold := scene.record.hold:
+        held = wording.DECIDE_HELD if scene.has_ended else wording.HELD
         parts.append(held.format(values=quoted(hold.values)))
-    elif scene.ended:
+    elif scene.has_ended:
         parts.append(wording.DECIDE_HUNG_UP)
-    return _with_corrections(scene, step, parts, limits.CHECK_SECONDS, step.finish)
+    return Check(_decision_or_correction(scene, parts, step.finish), limits.CHECK_SECONDS)
 
 
-def correction_check(scene: Scene, step: Step) -> Check:
+def correction_check(scene: Scene) -> Check:
     """Did the caller take back an earlier answer? It serves a step that no check can end."""
     parts = [*_lead(scene), wording.DECIDE_TAKEN_BACK]
-    not_yet = _not_yet(scene, step)
-    return Check(_decision(scene, parts, not_yet), limits.CHECK_SECONDS)
+    return Check(_decision(scene, parts, _not_yet_with_steps(scene)), limits.CHECK_SECONDS)
 
 
 def start_check(scene: Scene) -> Check:
@@ -105,11 +111,11 @@ def start_check(scene: Scene) -> Check:
     return Check(request, limits.CHECK_SECONDS)
 
 
-def agreement_check(scene: Scene, step: Step, read_back: ReadBack) -> Check:
+def agreement_check(scene: Scene) -> Check:
     """The caller said yes and something more. Does that take the yes away?"""
-    parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(read_back.line))]
-    check = _with_corrections(scene, step, parts, limits.WAIT_SECONDS, _AGREED)
-    return replace(check, agreement=True)
+    parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(scene.read_back.line))]
+    request = _decision_or_correction(scene, parts, _AGREED)
+    return Check(request, limits.WAIT_SECONDS, agreement=True)
 
 
 def summary(scene: Scene) -> Summarize:
@@ -118,20 +124,31 @@ def summary(scene: Scene) -> Summarize:
     return Summarize(ModelRequest(wording.SUMMARIZE, messages))
 
 
-def _with_corrections(
-    scene: Scene, step: Step, parts: list[str], seconds: float, tool: Tool
-) -> Check:
+def _moment(scene: Scene, visit: Visit, step: Step | None) -> Moment:
+    awaits_tool = step is not None and scene.route.awaits_closing_tool(step)
+    return Moment(
+        visit.step_name,
+        is_opening=step is not None and scene.has_yet_to_speak(visit),
+        closing_tools=tuple(step.rules) if step and awaits_tool else (),
+        empty_replies=scene.turn.empty_replies if visit is scene.visit else 0,
+    )
+
+
+def _retry_note(moment: Moment, *, only_finish: bool) -> str:
+    note = f"{wording.EMPTY_NOTES[moment.empty_replies - 1]} {wording.USE_CALLER}"
+    return f"{note} {wording.USE_RESULT}" if only_finish else note
+
+
+def _decision_or_correction(scene: Scene, parts: list[str], tool: Tool) -> ModelRequest:
     # A small model that is offered steps to name says `not_yet` even to a plain answer.
     if not corrections.is_possible(scene):
-        return Check(_decision(scene, parts, tool, _NOT_YET), seconds)
-    parts.append(wording.DECIDE_CHANGED)
-    return Check(_decision(scene, parts, tool, _not_yet(scene, step)), seconds)
+        return _decision(scene, parts, tool, _NOT_YET)
+    return _decision(scene, [*parts, wording.DECIDE_CHANGED], tool, _not_yet_with_steps(scene))
 
 
-def _not_yet(scene: Scene, step: Step) -> Tool:
-    if steps := _earlier_steps(scene, step):
-        return replace(_NOT_YET, parameters={"type": "object", "properties": {"steps": steps}})
-    return _NOT_YET
+def _not_yet_with_steps(scene: Scene) -> Tool:
+    properties = {"steps": _earlier_steps(scene, scene.step)}
+    return replace(_NOT_YET, parameters={"type": "object", "properties": properties})
 
 
 def _decision(scene: Scene, parts: list[str], *tools: Tool) -> ModelRequest:
@@ -143,7 +160,7 @@ def _decision(scene: Scene, parts: list[str], *tools: Tool) -> ModelRequest:
 def _lead(scene: Scene) -> Iterator[str]:
     if scene.plan.spec.prompt:
         yield _render(scene, scene.plan.spec.prompt)
-    today = scene.state.reader.today
+    today = scene.reader.today
     yield wording.TODAY.format(weekday=_WEEKDAYS[today.weekday()], date=today)
 
 
@@ -157,22 +174,24 @@ def _render(scene: Scene, text: str) -> str:
 
 
 def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
-    progress, rules = scene.route.progress(step.task), step.spec.rules
+    rules = step.rules
     yield wording.STEP.format(instructions=_instructions(scene, step))
     if scene.route.awaits_closing_tool(step):
         yield wording.END_BY_TOOL.format(tools=" or ".join(rules))
-        yield from (wording.WILL_READ_BACK.format(tool=n) for n, r in rules.items() if r.confirm)
+        for name, rule in rules.items():
+            if rule.confirm:
+                yield wording.WILL_READ_BACK.format(tool=name)
     else:
         yield wording.END_BY_FINISH
     if visit.summary:
         yield wording.SUMMARY.format(summary=quoted(visit.summary))
-    if step.name in progress.redo:
+    if scene.route.is_rerun(step):
         yield wording.REDO.format(values=quoted(scene.route.answers(step)))
-    if step.name in progress.in_doubt:
+    if step.name in scene.route.progress(step.task).in_doubt:
         yield wording.IN_DOUBT.format(tools=" or ".join(rules))
     if scene.has_yet_to_speak(visit):
         yield wording.BEGUN
-    if visit is scene.visit and (hold := scene.state.record.hold):
+    if visit is scene.visit and (hold := scene.record.hold):
         yield wording.HELD.format(values=quoted(hold.values))
     if visit.read_back:
         call = visit.read_back.call
@@ -180,34 +199,33 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
         yield note.format(tool=call.name, values=quoted(call.arguments))
 
 
-def _opening_note(scene: Scene, visit: Visit, step: Step) -> str | None:
+def _repeats_instructions(visit: Visit, step: Step, moment: Moment) -> bool:
     """A small model carries on from the last message, so an opening's order is repeated there."""
-    # An answer that no check has read is to be used, and not asked for again.
-    is_retry = visit is scene.visit and scene.turn.empty_replies > 0 and not visit.unchecked
-    if step.tools or not step.variables or not (is_retry or scene.has_yet_to_speak(visit)):
-        return None
     # Long instructions would be paid for twice.
-    if len(step.spec.instructions) > _SHORT_INSTRUCTIONS:
-        return None
-    return wording.OPEN.format(instructions=_instructions(scene, step))
+    if step.tools or not step.variables or len(step.spec.instructions) > _SHORT_INSTRUCTIONS:
+        return False
+    # An answer that no check has read is to be used, and not asked for again.
+    must_ask_again = moment.empty_replies > 0 and visit.state is not StepState.ANSWERED
+    return moment.is_opening or must_ask_again
 
 
 def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
-    record, back = scene.state.record, visit.hand_back
+    back = visit.hand_back
     if back and back.ends_call:
         yield wording.GOODBYE.format(task=back.task)
         return
+    news = back if scene.has_yet_to_speak(visit) else None
     # An early request is built before the record shows that the task finished.
-    is_news = scene.has_yet_to_speak(visit)
-    just = [back.task] if back and back.request is None and is_news else []
-    if finished := [task for task in record.finished if task not in just]:
+    just_finished = news.task if news and news.request is None else None
+    if finished := [task for task in scene.record.finished if task != just_finished]:
         yield wording.FINISHED.format(tasks=", ".join(finished))
-    for task in (task for task in record.tasks if task not in just and task in scene.plan.steps):
-        yield from _unfinished(scene, task)
-    if just:
-        yield wording.JUST_FINISHED.format(task=just[0])
-    elif back and is_news:
-        yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
+    for task in scene.record.tasks:
+        if task != just_finished and task in scene.plan.steps:
+            yield from _unfinished(scene, task)
+    if just_finished:
+        yield wording.JUST_FINISHED.format(task=just_finished)
+    elif news:
+        yield wording.JUST_LEFT.format(task=news.task, request=quoted(news.request or None))
     if back and back.failed_steps:
         yield wording.JUST_FAILED.format(steps=", ".join(back.failed_steps))
     if back and back.tools_not_run:
@@ -215,20 +233,22 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
 
 
 def _unfinished(scene: Scene, task: str) -> Iterator[str]:
-    progress = scene.route.progress(task)
-    left = [step.name for step in scene.plan.steps[task] if step.name not in progress.done]
-    done = ", ".join(progress.done) or "nothing"
-    yield wording.PAUSED.format(task=task, done=done, left=", ".join(left))
+    done = ", ".join(scene.route.progress(task).done) or "nothing"
+    left = ", ".join(step.name for step in scene.route.remaining(task))
+    yield wording.PAUSED.format(task=task, done=done, left=left)
     if tools := scene.route.tools_not_run(task):
         yield wording.NOT_RUN_YET.format(tools=" and ".join(tools))
 
 
 def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:
-    can_finish = not scene.route.awaits_closing_tool(step)
-    tools = [step.finish, _LEAVE] if can_finish and not visit.finished_early else [_LEAVE]
-    if visit.finished_early and scene.state.record.hold:
-        # A model that is set on calling something would otherwise leave the task.
-        tools.insert(0, Tool("ask_to_confirm", wording.CONFIRM_TOOL, step.finish.parameters))
+    tools = []
+    if visit.finish is FinishState.WITHDRAWN:
+        if scene.record.hold:
+            # A model that is set on calling something would otherwise leave the task.
+            tools.append(Tool("ask_to_confirm", wording.CONFIRM_TOOL, step.finish.parameters))
+    elif not scene.route.awaits_closing_tool(step):
+        tools.append(step.finish)
+    tools.append(_LEAVE)
     if steps := _earlier_steps(scene, step):
         schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
         tools.append(Tool("go_back_to_step", wording.GO_BACK_TOOL, schema))
@@ -252,5 +272,5 @@ def _well_formed(messages: list[Any], *, is_first: bool) -> list[Any]:
     return messages
 
 
-def _user(text: str) -> dict[str, str]:
-    return {"role": "user", "content": text}
+def _user(text: str) -> Note:
+    return Note(role="user", content=text)

@@ -1,19 +1,36 @@
-"""The one way to a save. The model proposes values, and `submit` decides what becomes of them."""
+"""The one way to a save. The model proposes values, and `rule_on` decides what becomes of them."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from pipecat_unmute.errors import InvalidValue
-from pipecat_unmute.events import Dropped, Source
+from pipecat_unmute.events import Dropped
 from pipecat_unmute.model import Json
 from pipecat_unmute.steps import weighing, wording
-from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.decisions import Decision, HoldValues, NoteUnproven, Save
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.steps.weighing import Backing
-from pipecat_unmute.values.schema import is_secret
+from pipecat_unmute.values.store import Change, only
 
-Outcome = Literal["saved", "early", "untold", "unproven"]
+
+@dataclass(frozen=True, repr=False)
+class Ruling:
+    """What becomes of a proposal.
+
+    Attributes:
+        outcome: `early` came before the caller spoke in the step, and `untold` before they heard
+            a tool's result. `unproven` needs their yes. `refused` has a `reason` for the model.
+        proposal: The proposal after code put right what it could. It vouches for all of its values
+            but those that the caller must agree to.
+        decisions: What to do with the values.
+    """
+
+    outcome: Literal["saved", "early", "untold", "unproven", "refused"]
+    proposal: Proposal
+    decisions: Sequence[Decision] = ()
+    reason: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,106 +40,147 @@ class _Weighed:
     Attributes:
         unproven: Those that nobody was heard to give.
         disputed: Those that rest on the caller's words, and that they must still agree to.
+        left_out: What the model gave, and code replaced or removed.
     """
 
     values: Json
     backings: dict[str, Backing]
     unproven: set[str]
     disputed: set[str]
+    left_out: Json
 
     @property
     def doubtful(self) -> set[str]:
         return self.unproven | self.disputed
 
 
-def submit(scene: Scene, proposal: Proposal, *, ends_step: bool = True) -> tuple[Outcome, Proposal]:
-    """Save, hold or set aside the current step's values. Only this function confirms one.
+class _RuledOut(InvalidValue):
+    """The caller has refused a value that the step cannot do without."""
 
-    Returns:
-        What happened, and the proposal as it stands after code put right what it could.
-        `early` and `untold` values are held. `unproven` ones are for the caller to agree to:
-        they are those that the returned proposal does not vouch for.
 
-    Raises:
-        InvalidValue: The values are refused, and none is saved.
-    """
-    visit, step = scene.visit, scene.visit.step
-    assert step
-    scene.route.check(step, proposal.values)
-    is_live = not scene.ended and proposal.source != "tool"
-    is_early = is_live and not visit.spoke and not proposal.is_correction
-    if is_early and not step.tools:
-        _hold_early(scene, step, proposal.values)
-        return "early", proposal
+def rule_on(scene: Scene, proposal: Proposal, *, ends_step: bool = True) -> Ruling:
+    """Save, hold or refuse the current step's values. Only this function confirms one."""
+    try:
+        change = scene.route.prepare(scene.step, proposal.values)
+        if _is_early(scene, proposal) and not scene.step.tools:
+            return Ruling("early", proposal, _hold_early(scene, proposal.values))
+        weighed = _weigh(scene, proposal)
+    except _RuledOut as error:
+        return Ruling("refused", proposal, [NoteUnproven(proposal.values)], str(error))
+    except InvalidValue as error:
+        return Ruling("refused", proposal, reason=str(error))
 
-    weighed = _weighed(scene, step, proposal)
     vouched = weighed.values.keys() - weighed.doubtful
-    proposal = replace(proposal, values=weighed.values, vouched=vouched)
+    mended = replace(proposal, values=weighed.values, vouched=vouched)
+    if ruling := _reason_to_wait(scene, mended, weighed):
+        return replace(ruling, decisions=[*_report_left_out(scene, weighed), *ruling.decisions])
+    return _accept(scene, mended, weighed, change, ends_step=ends_step)
+
+
+def _is_live(scene: Scene, proposal: Proposal) -> bool:
+    """Whether there is time to ask. There is none once the call has ended or a tool has acted."""
+    return not scene.has_ended and proposal.source != "tool"
+
+
+def _is_early(scene: Scene, proposal: Proposal) -> bool:
+    return _is_live(scene, proposal) and not (scene.visit.is_answered or proposal.is_correction)
+
+
+def _reason_to_wait(scene: Scene, proposal: Proposal, weighed: _Weighed) -> Ruling | None:
+    visit = scene.visit
     # A step with tools can end before the caller speaks, on what those returned.
-    if is_early and not (visit.results and {*weighed.backings.values()} <= {"tool"}):
-        return "early", proposal
-    if is_live and visit.told < visit.returned and not scene.turn.finish_only:
-        _set_aside(scene, step, weighed)
-        return "untold", proposal
-    if _needs_the_caller(scene, step, weighed, proposal.source):
-        _set_aside(scene, step, weighed)
-        if secret := [name for name in weighed.unproven if is_secret(scene.plan.fields[name])]:
-            raise InvalidValue(wording.SAY_AGAIN.format(name=secret[0]))
-        return "unproven", proposal
-    _save(scene, step, weighed, proposal.source, ends_step=ends_step)
-    return "saved", proposal
+    is_all_from_tools = visit.successes and set(weighed.backings.values()) <= {"tool"}
+    if _is_early(scene, proposal) and not is_all_from_tools:
+        return Ruling("early", proposal)
+    if _is_live(scene, proposal) and visit.has_untold_result and not scene.turn.offers_only_finish:
+        return Ruling("untold", proposal, _set_aside(scene, weighed))
+    if not _needs_the_caller(scene, proposal, weighed):
+        return None
+    if secrets := scene.plan.secrets_in(weighed.unproven):
+        # A secret is never read back, so the caller has to say it again.
+        reason = wording.SAY_AGAIN.format(name=secrets[0])
+        return Ruling("refused", proposal, _set_aside(scene, weighed), reason)
+    return Ruling("unproven", proposal, _set_aside(scene, weighed))
 
 
-def _save(scene: Scene, step: Step, weighed: _Weighed, source: Source, *, ends_step: bool) -> None:
-    values, confirmed = weighed.values, set[str]()
-    scene.visit.unproven = {}
-    if scene.ended:
-        # No read-back will come, so an optional value with no evidence is left out.
-        scene.visit.unproven = _pick(values, weighed.unproven)
-        values = _pick(values, values.keys() - weighed.unproven)
-        source = "call_end"
-    elif scene.visit.spoke or source == "tool":
-        confirmed = values.keys() - weighed.doubtful - scene.plan.inferred
-    scene.route.save(
-        step, values, source, confirmed=confirmed, provisional=weighed.unproven, ends_step=ends_step
-    )
-    for name, value in values.items():
-        scene.hearing.note_saved(name, value, by_a_tool=weighed.backings.get(name) == "tool")
-
-
-def _set_aside(scene: Scene, step: Step, weighed: _Weighed) -> None:
-    """A hang-up saves what is held, so values that lack evidence are only noted."""
-    scene.visit.unproven = weighed.values if weighed.unproven else {}
-    if not weighed.unproven:
-        scene.route.hold(step, weighed.values)
-
-
-def _hold_early(scene: Scene, step: Step, values: Json) -> None:
-    backings = weighing.weigh(scene, step, values, "finish")
-    if scene.caller.has_spoken and "ruled_out" not in backings.values():
-        scene.route.hold(step, values)
-
-
-def _needs_the_caller(scene: Scene, step: Step, weighed: _Weighed, source: Source) -> bool:
+def _needs_the_caller(scene: Scene, proposal: Proposal, weighed: _Weighed) -> bool:
     """Whether the values cannot be saved, even unconfirmed, until the caller agrees to them."""
-    if scene.ended:
-        return not _required(step).isdisjoint(weighed.unproven)
+    step = scene.step
+    if scene.has_ended:
+        return not step.required.isdisjoint(weighed.unproven)
     # A check's guess is often wrong, and going on would skip the step's own question.
-    if weighed.unproven and (source == "check" or weighing.is_aside(scene)):
+    if weighed.unproven and (proposal.source == "check" or weighing.is_aside(scene)):
         return True
-    return any(
-        is_secret(scene.plan.fields[name]) or not scene.route.will_read_back(step, name)
-        for name in weighed.doubtful
+    if scene.plan.secrets_in(weighed.doubtful):
+        return True
+    return not all(scene.route.will_read_back(step, name) for name in weighed.doubtful)
+
+
+def _accept(
+    scene: Scene, proposal: Proposal, weighed: _Weighed, change: Change, *, ends_step: bool
+) -> Ruling:
+    values = weighed.values
+    source = proposal.source
+    unproven: Json = {}
+    confirmed: Collection[str] = ()
+    if scene.has_ended:
+        # No read-back will come, so an optional value with no evidence is left out.
+        unproven = only(values, weighed.unproven)
+        values = only(values, values.keys() - weighed.unproven)
+        source = "call_end"
+    elif scene.visit.is_answered or source == "tool":
+        confirmed = values.keys() - weighed.doubtful - scene.plan.inferred
+    if weighed.left_out or unproven:
+        try:
+            change = scene.route.prepare(scene.step, values)
+        except InvalidValue as error:
+            decisions = [*_report_left_out(scene, weighed), NoteUnproven(unproven)]
+            return Ruling("refused", proposal, decisions, str(error))
+    save = Save(
+        values,
+        change,
+        source,
+        confirmed=confirmed,
+        provisional=weighed.unproven,
+        from_tools={name for name in values if weighed.backings.get(name) == "tool"},
+        left_out=weighed.left_out,
+        ends_step=ends_step,
     )
+    return Ruling("saved", proposal, [NoteUnproven(unproven), save])
 
 
-def _weighed(scene: Scene, step: Step, proposal: Proposal) -> _Weighed:
+def _set_aside(scene: Scene, weighed: _Weighed) -> list[Decision]:
+    """A hang-up saves what is held, so values that lack evidence are only noted."""
+    if weighed.unproven:
+        return [NoteUnproven(weighed.values)]
+    return [NoteUnproven({}), *_hold(scene, weighed.values)]
+
+
+def _hold_early(scene: Scene, values: Json) -> list[Decision]:
+    backings = weighing.weigh(scene, values, "finish")
+    if not scene.caller_turns or "ruled_out" in backings.values():
+        return []
+    return _hold(scene, values)
+
+
+def _hold(scene: Scene, values: Json) -> list[Decision]:
+    if not values or scene.route.repeats_old_answer(scene.step, values):
+        return []
+    return [HoldValues(values)]
+
+
+def _report_left_out(scene: Scene, weighed: _Weighed) -> list[Decision]:
+    return [Dropped(scene.step.name, weighed.left_out, "no_evidence")] if weighed.left_out else []
+
+
+def _weigh(scene: Scene, proposal: Proposal) -> _Weighed:
     """Put the caller's plain value in place of a wrong one, and leave out what they refused."""
+    step = scene.step
     values = dict(proposal.values)
-    unvouched = _pick(values, values.keys() - {*proposal.vouched})
-    backings = weighing.weigh(scene, step, unvouched, proposal.source) if unvouched else {}
+    unvouched = only(values, values.keys() - set(proposal.vouched))
+    backings = weighing.weigh(scene, unvouched, proposal.source) if unvouched else {}
     left_out = {}
-    for name, backing in [*backings.items()]:
+    for name, backing in list(backings.items()):
         if backing in ("caller", "tool"):
             continue
         heard = weighing.heard_instead(scene, name, values[name])
@@ -132,24 +190,13 @@ def _weighed(scene: Scene, step: Step, proposal: Proposal) -> _Weighed:
             left_out[name] = values[name]
             values[name] = heard
             backings[name] = "caller"
-        elif is_unwanted and name in _required(step):
-            scene.visit.unproven = proposal.values
-            raise InvalidValue(wording.RULED_OUT.format(name=name))
+        elif is_unwanted and name in step.required:
+            raise _RuledOut(wording.RULED_OUT.format(name=name))
         elif is_unwanted:
             left_out[name] = values.pop(name)
             del backings[name]
-    if left_out:
-        scene.state.emit(Dropped(step.name, left_out, "no_evidence"))
     unproven = {name for name in backings if backings[name] == "missing"}
     disputed = {name for name in backings if backings[name] == "partly" or name in left_out}
     if proposal.is_correction:
         disputed = values.keys() - step.inferred
-    return _Weighed(values, backings, unproven, disputed)
-
-
-def _required(step: Step) -> set[str]:
-    return {assign.variable for assign in step.spec.assigns if not assign.optional}
-
-
-def _pick(values: Json, names: set[str]) -> Json:
-    return {name: value for name, value in values.items() if name in names}
+    return _Weighed(values, backings, unproven, disputed, left_out)

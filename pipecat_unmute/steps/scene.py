@@ -1,112 +1,296 @@
-"""The present moment of a call, and the moves from one step to another."""
-
-from __future__ import annotations
+"""The present moment of a call. The rules read it, and only `machine.py` changes it."""
 
 from collections import ChainMap, deque
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
 from loguru import logger
 
-from pipecat_unmute.events import Dropped, DropReason, Outcome, StepEnded, StepStarted
+from pipecat_unmute.ledger import Ledger
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.steps.actions import Check, HangUp, Say, Speech, Summarize, Verdict
+from pipecat_unmute.record import Record
+from pipecat_unmute.spec import FinishRule
+from pipecat_unmute.state import CallState, ledger_of
+from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Say, Summarize, Verdict
 from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Route
+from pipecat_unmute.steps.states import (
+    CallPhase,
+    LastReply,
+    LineState,
+    ReadBackState,
+    ReplyState,
+    StepState,
+    TurnState,
+    VoiceState,
+)
 from pipecat_unmute.steps.transcript import Transcript
-from pipecat_unmute.steps.visit import Caller, HandBack, Turn, Visit
+from pipecat_unmute.steps.visit import HandBack, Heard, ReadBack, Speech, ToolResult, Visit
+from pipecat_unmute.steps.wording import Apologies
 from pipecat_unmute.values import template
-
-if TYPE_CHECKING:
-    from pipecat_unmute.state import CallState
-
-_DROP_REASONS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
+from pipecat_unmute.values.phrases import Phrases
+from pipecat_unmute.values.spoken import Reader
 
 
-class Scene:
-    """The state that the rules share.
+@dataclass(frozen=True)
+class Silent:
+    """The caller has no turn open."""
+
+
+@dataclass(frozen=True)
+class VoiceDetected:
+    """The caller made a sound. Their turn can begin well after it, and then dates from here."""
+
+    heard: Heard
+
+
+@dataclass(frozen=True)
+class Speaking:
+    """The caller's turn is open."""
+
+    heard: Heard
+
+
+@dataclass(frozen=True)
+class NoCheck:
+    """No verdict is wanted."""
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A model is being asked for a verdict."""
+
+    check: Check
+
+
+@dataclass(frozen=True)
+class Decided:
+    """The verdict is in. It waits while the caller speaks, since their words would outdate it."""
+
+    check: Check
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A closing tool may run."""
+
+
+@dataclass(frozen=True)
+class Running:
+    """A closing tool has started. A barge-in does not stop it."""
+
+    call: ToolCall
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A closing tool has run in this step, and none runs again until the caller has spoken."""
+
+
+@dataclass(eq=False, repr=False)
+class Turn:
+    """The agent's work on one caller turn. A barge-in or the next turn throws it away.
 
     Attributes:
-        rounds: Model replies since one that only spoke, or since the caller did.
-        acted: The tool calls that ran in those rounds.
-        check: The decision that is wanted, and `verdict` its answer until it is applied.
-        closing: The closing tool's call that is running. It outlives a barge-in.
-        lasting: Actions that do too.
-        app_tool_names: The tools that the app offers in every step.
-        spoken_finishes: How many steps in a row were ended by a reply that spoke.
-        corrections: The steps that the caller's words reopened, with any new values in them.
-        ended: Settling has begun.
+        agenda: The actions that the host has yet to take.
+        ask: The latest request for a reply.
+        speeches: What was sent to the caller. Those in `started` have begun to play.
+        refused_aloud: How many replies spoke, and yet left another reply due.
+        last_result: The latest result of the current step's tools.
+        running: The tool calls that have not returned, by id.
+        built_ins: The built-in calls that wait for those.
+        untold_ids: The tool calls that no speech has followed.
+        held_finish: A `finish` that goes through once the caller has heard the tools' results.
+        ended_tasks: The tasks that ended in this turn, which must not start again in it.
     """
 
-    def __init__(self, plan: Plan, state: CallState[Any]) -> None:
-        self.plan, self.state = plan, state
-        self.route = Route(plan, state)
-        self.transcript = Transcript()
-        self.hearing = Hearing(self.transcript, state)
-        self.visit = Visit(None, opened=True)
-        self.turn = Turn()
-        self.caller = Caller()
-        self.rounds = self.spoken_finishes = 0
-        self.acted: list[ToolCall] = []
-        self.check: Check | None = None
-        self.verdict: Verdict | None = None
-        self.summarizing: Summarize | None = None
-        self.closing: ToolCall | None = None
-        self.lasting: deque[Say | HangUp] = deque()
-        self.failed_steps: list[str] = []
-        self.corrections: dict[str, Json] = {}
-        self.app_tool_names: Collection[str] = ()
-        self.hanging_up = self.ended = False
-        self._note_resumed_values()
+    state: TurnState = TurnState.OPEN
+    reply: ReplyState = ReplyState.IDLE
+    last_reply: LastReply = LastReply.NOTHING
+    agenda: deque[Action] = field(default_factory=deque)
+    ask: Ask | None = None
+    speeches: list[Speech] = field(default_factory=list)
+    started: set[Speech] = field(default_factory=set)
+    empty_replies: int = 0
+    refused_aloud: int = 0
+    last_result: ToolResult | None = None
+    running: dict[str, ToolCall] = field(default_factory=dict)
+    built_ins: list[ToolCall] = field(default_factory=list)
+    untold_ids: set[str] = field(default_factory=set)
+    held_finish: ToolCall | None = None
+    ended_tasks: set[str] = field(default_factory=set)
 
-    def start_task(self, task: str) -> None:
-        """Go to a task's first open step."""
-        self.route.start(task)
-        self.failed_steps = []
-        self._enter(self.next_visit(task, self.route.upcoming(task, None)))
+    @property
+    def is_due(self) -> bool:
+        """Whether the caller is owed speech that has not been asked for."""
+        return self.reply is ReplyState.DUE
 
-    def end_step(self, outcome: Outcome, request: str = "") -> None:
-        """Go on from the current step."""
-        step = self.visit.step
-        assert step
-        if outcome == "left":
-            self.state.record.task = None
-            self.drop_corrections()
-        self.route.drop_hold(_DROP_REASONS.get(outcome, "step_failed"))
-        self.drop_unproven()
-        self.state.emit(StepEnded(step.task, step.name, outcome))
-        if self.ended:
-            self.visit = Visit(None)
-            if not self.route.upcoming(step.task, step, guess=True):
-                self.route.complete(step.task)
-        elif outcome == "left":
-            self._enter(Visit(None, set(), hand_back=HandBack(step.task, request)))
-        else:
-            self._enter(self.next_visit(step.task, self.route.upcoming(step.task, step)))
+    @property
+    def is_asking(self) -> bool:
+        """Whether a request for a reply is in flight."""
+        return self.reply is ReplyState.ASKING
 
-    def next_visit(self, task: str, step: Step | None) -> Visit:
-        """The visit to a step of a task, or to the main agent after its last."""
-        # A result that nobody has told the caller about goes along, so that somebody can.
-        visit = Visit(step, set(self.turn.untold_ids), self.transcript.position)
-        if step is None:
-            ends_call = self.plan.steps[task][0].group.then == "end"
-            not_run = self.route.tools_not_run(task)
-            visit.hand_back = HandBack(task, None, tuple(self.failed_steps), ends_call, not_run)
-        return visit
+    @property
+    def reply_spoke(self) -> bool:
+        """Whether the latest reply had words, and no tool has returned since."""
+        return self.last_reply in (LastReply.STATEMENT, LastReply.QUESTION)
 
-    def drop_unproven(self) -> None:
-        """Report the values that the current step was given with no evidence."""
-        if (step := self.visit.step) and (values := self.visit.unproven):
-            self.visit.unproven = {}
-            self.state.emit(Dropped(step.name, values, "no_evidence"))
+    @property
+    def reply_asked(self) -> bool:
+        """Whether the latest reply ended on a question."""
+        return self.last_reply in (LastReply.QUESTION, LastReply.QUESTION_BEFORE_RESULTS)
 
-    def drop_corrections(self) -> None:
-        """Report the new values for reopened steps, which the call will not get back to now."""
-        pending, self.corrections = self.corrections, {}
-        for step, values in pending.items():
-            if values:
-                self.state.emit(Dropped(step, values, "went_back"))
+    @property
+    def offers_only_finish(self) -> bool:
+        """Whether the model met a tool's success with silence, and is being asked again."""
+        return bool(self.empty_replies and self.last_result and self.last_result.succeeded)
+
+    @property
+    def unplayed(self) -> list[Speech]:
+        """The speeches that have not begun to play."""
+        return [speech for speech in self.speeches if speech not in self.started]
+
+
+@dataclass(eq=False, repr=False)
+class Scene:
+    """All that the rules know of a call.
+
+    Attributes:
+        caller_turns: How many turns of the caller's brought words.
+        sounds_since_words: How many turns they have begun since the last of those.
+        rounds: Model replies since one that only spoke, or since the caller did.
+        calls_already_run: The tool calls that ran in those rounds.
+        spoken_finishes: How many steps in a row were ended by a reply that spoke.
+        survives_barge_in: Actions that are taken even if the turn is interrupted.
+        summary_request: The summary that the current step waits for.
+        failed_steps: The current task's steps that failed and let it carry on.
+        corrections: The steps that the caller's words reopened, with any new values in them.
+        app_tool_names: The tools that the app offers in every step.
+    """
+
+    plan: Plan
+    state: CallState[Any]
+    ledger: Ledger[Any]
+    route: Route
+    transcript: Transcript
+    hearing: Hearing
+    apologies: Apologies
+
+    phase: CallPhase = CallPhase.NEW
+    line: LineState = LineState.OPEN
+    caller: Silent | VoiceDetected | Speaking = Silent()
+    voice: VoiceState = VoiceState.QUIET
+    check: NoCheck | Pending | Decided = NoCheck()
+    closing: Ready | Running | Tried = Ready()
+    visit: Visit = field(default_factory=lambda: Visit(None, StepState.ASKED))
+    turn: Turn = field(default_factory=Turn)
+
+    caller_turns: int = 0
+    sounds_since_words: int = 0
+    rounds: int = 0
+    calls_already_run: list[ToolCall] = field(default_factory=list)
+    spoken_finishes: int = 0
+    survives_barge_in: deque[Say | HangUp] = field(default_factory=deque)
+    summary_request: Summarize | None = None
+    failed_steps: list[str] = field(default_factory=list)
+    corrections: dict[str, Json] = field(default_factory=dict)
+    app_tool_names: Collection[str] = ()
+
+    @classmethod
+    def opening(cls, plan: Plan, state: CallState[Any], apologies: Apologies) -> "Scene":
+        """The scene of a call that has yet to start."""
+        ledger = ledger_of(state)
+        transcript = Transcript()
+        hearing = Hearing(transcript, ledger)
+        return cls(plan, state, ledger, Route(plan, state), transcript, hearing, apologies)
+
+    @property
+    def record(self) -> Record:
+        """What goes into snapshots."""
+        return self.ledger.record
+
+    @property
+    def reader(self) -> Reader:
+        """Reads spoken forms in the call's language."""
+        return self.ledger.reader
+
+    @property
+    def phrases(self) -> Phrases:
+        """The language's words and fixed lines."""
+        return self.ledger.reader.language.phrases
+
+    @property
+    def step(self) -> Step:
+        """The current step, for a rule that applies only in one."""
+        assert self.visit.step
+        return self.visit.step
+
+    @property
+    def read_back(self) -> ReadBack:
+        """The current read-back, for a rule that applies only when there is one."""
+        assert self.visit.read_back
+        return self.visit.read_back
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether settling has begun."""
+        return self.phase in (CallPhase.SETTLING, CallPhase.SETTLED)
+
+    @property
+    def caller_is_speaking(self) -> bool:
+        """Whether the caller's turn is open."""
+        return isinstance(self.caller, Speaking)
+
+    @property
+    def open_check(self) -> Check | None:
+        """The check whose verdict has yet to be acted on."""
+        return None if isinstance(self.check, NoCheck) else self.check.check
+
+    @property
+    def closing_call(self) -> ToolCall | None:
+        """The closing tool's call that is running."""
+        return self.closing.call if isinstance(self.closing, Running) else None
+
+    @property
+    def is_judging_a_yes(self) -> bool:
+        """Whether the caller is waiting for the check of their answer to a read-back."""
+        return self.open_check is not None and self.open_check.agreement
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a reply must wait for something that it depends on."""
+        has_tools_running = self.turn.running or self.closing_call
+        return bool(has_tools_running or self.summary_request or self.is_judging_a_yes)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a reply, a tool or a check is in flight, or is due and free to start."""
+        turn = self.turn
+        if turn.is_asking or turn.running or self.closing_call or self.summary_request:
+            return True
+        if isinstance(self.check, Pending):
+            return True
+        has_work = turn.is_due or turn.agenda or self.survives_barge_in or self.open_check
+        return bool(has_work) and not self.caller_is_speaking
+
+    @property
+    def has_more_to_say(self) -> bool:
+        """Whether an interruption now would leave the caller without something that is owed."""
+        turn = self.turn
+        visit = self.visit
+        if turn.state is TurnState.CUT_SHORT or turn.reply is not ReplyState.IDLE:
+            return True
+        if turn.agenda or turn.unplayed or turn.last_reply is LastReply.WITHHELD:
+            return True
+        # A closing tool goes on, and its result makes a reply due.
+        closing_id = self.closing_call.id if self.closing_call else None
+        if turn.running.keys() - {closing_id}:
+            return True
+        is_reading = visit.read_back is not None and visit.read_back.state is ReadBackState.READING
+        return is_reading or visit.has_untold_result or visit.ends_call
 
     @property
     def must_go_back(self) -> bool:
@@ -114,70 +298,40 @@ class Scene:
         step = self.visit.step
         if step is None or not self.corrections:
             return False
-        redo = self.route.progress(step.task).redo
-        return any(
-            other.name in self.corrections and other.name in redo and other.index < step.index
-            for other in self.route.earlier(step)
+        reopened = self.corrections.keys() & self.route.progress(step.task).redo
+        return any(other.name in reopened for other in self.plan.steps[step.task][: step.index])
+
+    def rule_for(self, call: ToolCall) -> FinishRule | None:
+        """The current step's rule for this call, if it is to a closing tool."""
+        return self.visit.step.rules.get(call.name) if self.visit.step else None
+
+    def next_visit(self, task: str, step: Step | None) -> Visit:
+        """A visit to a step of a task, or to the main agent after its last. It has not begun."""
+        hand_back = None
+        if step is None:
+            hand_back = HandBack(
+                task,
+                failed_steps=tuple(self.failed_steps),
+                ends_call=task in self.plan.final_tasks,
+                tools_not_run=self.route.tools_not_run(task),
+            )
+        # A result that nobody has told the caller about goes along, so that somebody can.
+        call_ids = set(self.turn.untold_ids)
+        return Visit(
+            step, call_ids=call_ids, began_at=self.transcript.position, hand_back=hand_back
         )
 
-    def line(self, text: str, *scopes: Mapping[str, Any]) -> str:
-        """A fixed line, with its values as they are said."""
-        values = ChainMap(*map(dict, scopes), vars(self.state.values))
-        if unknown := template.names(text) - values.keys():
-            logger.warning(f"A line reads {min(unknown)!r}, which is in neither result nor state.")
-        return template.render(text, values, self.state.reader.language.speak)
-
-    def say(self, text: str, speech: Speech) -> Say:
-        """A fixed line, noted as part of this turn."""
-        self.note_speech(text, speech)
-        return Say(text, speech)
-
-    def note_speech(self, text: str, speech: Speech) -> None:
-        """Note words that are on their way to the caller."""
-        self.transcript.add({"role": "assistant", "content": text})
-        self.turn.speeches.append(speech)
-        self.turn.untold_ids.clear()
-
-    def on_its_way(self, visit: Visit) -> list[Speech]:
-        """What a visit has said in this turn, whether or not it has played yet."""
+    def openings_sent(self, visit: Visit) -> list[Speech]:
+        """This turn's speeches that open a visit, whether or not they have played yet."""
         return [speech for speech in self.turn.speeches if speech.visit is visit and speech.opens]
 
     def has_yet_to_speak(self, visit: Visit) -> bool:
         """Whether a visit's opening has neither played nor been sent."""
-        return not (visit.opened or self.on_its_way(visit))
+        return not (visit.is_open or self.openings_sent(visit))
 
-    def hang_up(self) -> None:
-        """End the call, once."""
-        if not self.hanging_up:
-            self.hanging_up = True
-            self.lasting.append(HangUp())
-
-    def forget_check(self) -> None:
-        """Stop waiting for a decision."""
-        self.check = self.verdict = None
-
-    def _note_resumed_values(self) -> None:
-        """A snapshot does not say who gave a value in a step with tools. Assume a tool did."""
-        for task, progress in self.state.record.tasks.items():
-            steps = (
-                s for s in self.plan.steps.get(task, ()) if s.tools and s.name in progress.done
-            )
-            for step in steps:
-                for name, value in self.route.answers(step).items():
-                    self.hearing.note_saved(name, value, by_a_tool=not step.is_tool_input(name))
-
-    def _enter(self, visit: Visit) -> None:
-        turn, step = self.turn, visit.step
-        self.visit, self.summarizing = visit, None
-        self.forget_check()
-        turn.due, turn.held_finish, turn.empty_replies, turn.after_result = True, None, 0, "none"
-        turn.is_unanswered = False
-        if visit.hand_back:
-            turn.ended_tasks.add(visit.hand_back.task)
-            if visit.hand_back.request is None:
-                self.route.complete(visit.hand_back.task)
-        if step:
-            visit.tried = step.name in self.route.progress(step.task).in_doubt
-            if step.spec.opening == "listen" and not step.spec.announce:
-                visit.opened, turn.due = True, False
-            self.state.emit(StepStarted(step.task, step.name))
+    def fill_line(self, text: str, own_values: Mapping[str, Any] | None = None) -> str:
+        """A fixed line, with its values as they are said. `own_values` outrank the state's."""
+        values = ChainMap(dict(own_values or {}), vars(self.state.values))
+        if unknown := template.names(text) - values.keys():
+            logger.warning(f"A line reads {min(unknown)!r}, which is in neither result nor state.")
+        return template.render(text, values, self.reader.language.speak)

@@ -1,16 +1,15 @@
-"""What is remembered for as long as one step, or one turn, lasts."""
+"""What is remembered for as long as one stay in a step lasts."""
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from pipecat_unmute.events import Source
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.steps.actions import Action, Ask, Speech
 from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.states import FinishState, ReadBackState, StepState
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,23 +32,28 @@ class Proposal:
 class ReadBack:
     """A line that waits for the caller's yes: a closing tool's call, or a `finish`.
 
-    Its status moves from `reading` through `heard` and `answered` to `agreed`. It is `stale` when
-    the caller cut in or did not agree.
-
     Attributes:
         proposal: The values that a yes saves. A closing tool's read-back has none.
+        model_questions: How many questions the model may ask before code reads the line again.
         answers: How many turns of the caller's answer it. "Yes" and "but later" can be two.
-        model_may_ask: The model made the call itself, so its next reply may ask what it likes.
-        was_unclear: The caller has been asked "yes or no?".
+        clarifications: How many times the caller has been asked "yes or no?".
     """
 
     call: ToolCall
     line: str
     proposal: Proposal | None = None
-    status: Literal["reading", "heard", "answered", "agreed", "stale"] = "reading"
+    model_questions: int = 0
+    state: ReadBackState = ReadBackState.READING
     answers: int = 0
-    model_may_ask: bool = False
-    was_unclear: bool = False
+    clarifications: int = 0
+
+
+@dataclass(frozen=True, repr=False)
+class ToolResult:
+    """What one of a step's tools returned."""
+
+    value: Any
+    succeeded: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,115 +67,112 @@ class HandBack:
     tools_not_run: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Speech:
+    """One stretch of the agent's speech. A host only passes it to `playing()` and `played()`.
+
+    Attributes:
+        opens: Once it starts to play, the caller's words are an answer in its visit.
+        is_last: The call ends once it has played.
+        must_be_heard: A line that is spoken again if it is cut off before it starts.
+        results_told: How many of the visit's tool results it comes after.
+        read_back: The read-back that it says.
+    """
+
+    visit: Visit
+    opens: bool = False
+    is_last: bool = False
+    must_be_heard: str | None = None
+    results_told: int = 0
+    read_back: ReadBack | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Heard:
+    """What the caller had heard as they began to speak, and so what their words can answer."""
+
+    visit: Visit | None
+    read_back: ReadBack | None
+
+
 @dataclass(eq=False, repr=False)
 class Visit:
     """One stay in a step, or with the main agent when `step` is None.
 
     Attributes:
         call_ids: The tool calls that its requests show.
-        opened: Its opening has started to play.
-        spoke: The caller has spoken since then.
-        unchecked: They have said something that no check has read.
+        began_at: Its first place in the transcript.
+        announcement: The speech of the step's `announce`, once that is on its way.
+        summary: The call before it. None is not asked for yet, and "" is a failure.
         turns: The caller's messages since it began, whenever their words began.
-        results: What its tools returned when they succeeded.
-        returned: How many results its tools gave. The caller has heard `told` of them.
-        tried: A closing tool ran, and the caller has not spoken since.
+        results: What its tools returned. The caller has been told of `results_heard` of them.
         incomplete: The values of the latest `finish` that lacked a required one.
-        unproven: Those of the latest that lacked evidence.
+        unproven: The values of the latest `finish` that lacked evidence.
         declined: The values that were put to the caller and got a no.
-        finished_early: A `finish` was refused as early, and nothing has happened since.
     """
 
     step: Step | None
+    state: StepState = StepState.OPENING
+    finish: FinishState = FinishState.OFFERED
     call_ids: set[str] = field(default_factory=set)
     began_at: tuple[int, int] = (0, 0)
     hand_back: HandBack | None = None
-    announced: bool = False
-    opened: bool = False
-    spoke: bool = False
-    unchecked: bool = False
-    turns: int = 0
-    results: list[Any] = field(default_factory=list)
-    returned: int = 0
-    told: int = 0
-    tried: bool = False
-    read_back: ReadBack | None = None
+    announcement: Speech | None = None
     summary: str | None = None
+    turns: int = 0
+    results: list[ToolResult] = field(default_factory=list)
+    results_heard: int = 0
+    read_back: ReadBack | None = None
     incomplete: Json = field(default_factory=dict)
     unproven: Json = field(default_factory=dict)
     declined: list[Json] = field(default_factory=list)
-    finished_early: bool = False
-    last_tool_failed: bool = False
 
     @property
-    def heard_so_far(self) -> tuple[Visit | None, ReadBack | None]:
-        """What words that begin now can answer: this visit, and its read-back."""
-        is_heard = self.read_back and self.read_back.status not in ("reading", "stale")
-        return self if self.opened else None, self.read_back if is_heard else None
+    def step_name(self) -> str | None:
+        """The step's name, or None for the main agent."""
+        return self.step.name if self.step else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its opening has started to play."""
+        return self.state is not StepState.OPENING
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the caller has spoken since it opened."""
+        return self.state in (StepState.ANSWERED, StepState.CHECKED)
+
+    @property
+    def successes(self) -> list[Any]:
+        """What its tools returned when they succeeded."""
+        return [result.value for result in self.results if result.succeeded]
+
+    @property
+    def last_tool_failed(self) -> bool:
+        """Whether the latest result of its tools was a failure."""
+        return bool(self.results) and not self.results[-1].succeeded
+
+    @property
+    def has_untold_result(self) -> bool:
+        """Whether the caller has yet to hear speech that came after a tool's result."""
+        return self.results_heard < len(self.results)
+
+    @property
+    def heard_so_far(self) -> Heard:
+        """What words that begin now can answer."""
+        read_back = self.read_back
+        if read_back and read_back.state in (ReadBackState.READING, ReadBackState.STALE):
+            read_back = None
+        return Heard(self if self.is_open else None, read_back)
 
     @property
     def ends_call(self) -> bool:
         """Whether all that is left is to say goodbye."""
-        return bool(self.hand_back and self.hand_back.ends_call)
+        return self.hand_back is not None and self.hand_back.ends_call
 
     @property
     def can_be_checked(self) -> bool:
-        """Whether a decision may end this step. A step with tools needs one to have succeeded."""
-        return bool(self.step and self.spoke and (self.results or not self.step.tools))
-
-
-@dataclass(eq=False, repr=False)
-class Turn:
-    """The work on one caller turn. A barge-in or the next turn throws it away.
-
-    Attributes:
-        due: A reply is owed.
-        cut_short: It was interrupted with something still unsaid.
-        running: Tool calls that have not returned, by id.
-        after_tools: Built-in calls that wait for them.
-        untold_ids: Tool calls that no speech has followed.
-        is_unanswered: The reply's words were all withheld, so something else must be said.
-        held_finish: Sent once the caller has heard the tools' results.
-    """
-
-    due: bool = False
-    interrupted: bool = False
-    cut_short: bool = False
-    agenda: deque[Action] = field(default_factory=deque)
-    asking: Ask | None = None
-    speeches: list[Speech] = field(default_factory=list)
-    reply_spoke: bool = False
-    reply_asked: bool = False
-    is_unanswered: bool = False
-    spoken_refusals: int = 0
-    empty_replies: int = 0
-    after_result: Literal["none", "failed", "succeeded"] = "none"
-    running: dict[str, ToolCall] = field(default_factory=dict)
-    after_tools: list[ToolCall] = field(default_factory=list)
-    untold_ids: set[str] = field(default_factory=set)
-    held_finish: ToolCall | None = None
-    ended_tasks: set[str] = field(default_factory=set)
-
-    @property
-    def finish_only(self) -> bool:
-        """Whether this is a retry after a tool's result, which offers only `finish`."""
-        return self.empty_replies > 0 and self.after_result == "succeeded"
-
-
-@dataclass(repr=False)
-class Caller:
-    """What is known of the caller's speech.
-
-    Attributes:
-        unclear: Their latest speech has brought no words.
-        began: The open visit, and the read-back that they had heard whole, as their turn began.
-        voice_began: The same, as their voice was last detected. A turn can begin well after that.
-        may_go_on: Their voice ended only a moment ago, or has not ended.
-    """
-
-    speaking: bool = False
-    has_spoken: bool = False
-    unclear: bool = False
-    may_go_on: bool = False
-    began: tuple[Visit | None, ReadBack | None] = (None, None)
-    voice_began: tuple[Visit | None, ReadBack | None] | None = None
+        """Whether a check may end this step. A step with tools needs one to have succeeded."""
+        if self.step is None or not self.is_answered:
+            return False
+        return bool(self.successes) or not self.step.tools

@@ -8,7 +8,6 @@ from pipecat_unmute.events import Source
 from pipecat_unmute.model import Json
 from pipecat_unmute.spec import Assign
 from pipecat_unmute.steps import wording
-from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values import evidence, results, template
 from pipecat_unmute.values.evidence import Exchange, Part
@@ -21,20 +20,24 @@ _WEAKEST_FIRST: tuple[Backing, ...] = ("ruled_out", "missing", "partly", "caller
 _FAILURE = re.compile(r"\b(denied|declined|rejected|fail|failed|invalid|wrong|incorrect|no|not)\b")
 
 
-def weigh(scene: Scene, step: Step, values: Json, source: Source) -> dict[str, Backing]:
+def weigh(scene: Scene, values: Json, source: Source) -> dict[str, Backing]:
     """The backing of each value but the inferred ones.
 
     Raises:
         InvalidValue: One is for the step's tool to know, and is not what that returned.
     """
+    step = scene.step
     exchanges = _exchanges_for(scene, source)
-    assigns = (a for a in step.spec.assigns if a.variable in values and not a.inferred)
-    return {
-        assign.variable: _beside_tools(scene, assign, values, exchanges)
-        if step.tools and not step.is_tool_input(assign.variable)
-        else backing_of(scene, assign.variable, values, exchanges)
-        for assign in assigns
-    }
+    backings = {}
+    for assign in step.assigns:
+        name = assign.variable
+        if name not in values or assign.inferred:
+            continue
+        if step.tools and not step.is_tool_input(name):
+            backings[name] = _beside_tools(scene, assign, values, exchanges)
+        else:
+            backings[name] = backing_of(scene, name, values, exchanges)
+    return backings
 
 
 def is_aside(scene: Scene) -> bool:
@@ -50,7 +53,7 @@ def backing_of(
     if exchanges is None:
         exchanges = scene.hearing.exchanges()
     # Two days in a call need not be a correction: one may be the check-in and one the check-out.
-    others = {n: v for n, v in scene.state.store.inputs().items() if n != name} | values
+    others = {n: v for n, v in scene.ledger.store.inputs().items() if n != name} | values
     explained = [part.value for n, value in others.items() for part in parts_of(scene, n, value)]
     found = {_backing(scene, p, exchanges, explained) for p in parts_of(scene, name, values[name])}
     return next((backing for backing in _WEAKEST_FIRST if backing in found), "caller")
@@ -70,13 +73,14 @@ def heard_instead(scene: Scene, name: str, value: Any) -> Any:
     if said.utterance.only_asks:
         return None
     is_wrong = {name: value} in scene.visit.declined
-    heard = evidence.heard_instead(parts[0], said, scene.state.reader.today, is_wrong=is_wrong)
+    heard = evidence.heard_instead(parts[0], said, scene.reader.today, is_wrong=is_wrong)
     return None if {name: heard} in scene.visit.declined else heard
 
 
 def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
     """The words that can be evidence for the current step's values."""
-    hearing, turns = scene.hearing, scene.visit.turns
+    hearing = scene.hearing
+    turns = scene.visit.turns
     exchanges = hearing.exchanges()
     if source != "finish":
         # A model that must choose takes "Are you open on Friday?" for an answer.
@@ -88,53 +92,59 @@ def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
 
 
 def _backing(scene: Scene, part: Part, exchanges: list[Exchange], explained: list[Any]) -> Backing:
-    reader = scene.state.reader
+    reader = scene.reader
     if part.kind in ("yes_no", "nothing"):
-        # A yes names nothing, so only the step's last turns count: one for each of its values.
-        step, turns = scene.visit.step, scene.visit.turns
-        count = min(turns, max(len(step.variables), 1)) if step and scene.visit.spoke else 0
-        latest = exchanges[-count:] if count else []
-        is_said = any(evidence.answers(part, e.answer.utterance) for e in latest)
-        return "caller" if is_said else "missing"
+        return _backing_of_yes_or_no(scene, part, exchanges)
     finding = evidence.find(part, exchanges, reader, explained=explained)
     if finding in ("ruled_out", "partly"):
         return finding
     if finding == "replaced":
         return "missing"
-    if finding == "found" and scene.visit.spoke:
+    if finding == "found" and scene.visit.is_answered:
         return "caller"
     if results.holds(scene.hearing.returned, part, reader):
         return "tool"
     return "caller" if finding == "found" else "missing"
 
 
+def _backing_of_yes_or_no(scene: Scene, part: Part, exchanges: list[Exchange]) -> Backing:
+    """A yes names nothing, so only the step's last turns count: one for each of its values."""
+    if not scene.visit.is_answered:
+        return "missing"
+    count = min(scene.visit.turns, max(len(scene.step.variables), 1))
+    is_said = any(evidence.answers(part, e.answer.utterance) for e in exchanges[-count:])
+    return "caller" if is_said else "missing"
+
+
 def _beside_tools(scene: Scene, assign: Assign, values: Json, exchanges: list[Exchange]) -> Backing:
     """The caller cannot check what only a tool knows, so their yes to it is no evidence."""
-    name, reader = assign.variable, scene.state.reader
+    name = assign.variable
     parts = parts_of(scene, name, values[name])
-    data = [results.as_data(result) for result in scene.visit.results]
+    data = [results.as_data(result) for result in scene.visit.successes]
     if isinstance(values[name], bool):
         return _verdict(scene, assign, values, data[-1] if data else None)
     own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
     backing = backing_of(scene, name, values, own_words)
     if known := [leaf for result in data for leaf in _named(result, assign)]:
-        if not all(results.holds(known, part, reader) for part in parts):
+        if not all(results.holds(known, part, scene.reader) for part in parts):
             raise InvalidValue(wording.TOOL_KNOWS.format(name=name))
         return "ruled_out" if backing == "ruled_out" else "tool"
     # With its tool down, a price or a status must not come from the caller's "Make it 20".
-    is_tools = scene.visit.last_tool_failed and any(p.kind in ("number", "choice") for p in parts)
-    if backing == "missing" or (is_tools and backing != "tool"):
+    could_be_a_price = any(part.kind in ("number", "choice") for part in parts)
+    must_be_from_tool = scene.visit.last_tool_failed and could_be_a_price
+    if backing == "missing" or (must_be_from_tool and backing != "tool"):
         raise InvalidValue(wording.NOT_FROM_TOOL.format(name=name))
     return backing
 
 
 def _verdict(scene: Scene, assign: Assign, values: Json, result: Any) -> Backing:
     """A yes or no in a step with tools, such as `verified`. The latest result decides it."""
-    name, value = assign.variable, values[assign.variable]
+    name = assign.variable
+    value = values[name]
     is_said = backing_of(scene, name, values) == "caller"
     if scene.visit.last_tool_failed and not value:
         return "tool"
-    if not scene.visit.results or scene.visit.last_tool_failed:
+    if not scene.visit.successes or scene.visit.last_tool_failed:
         if is_said and not value:
             return "caller"
         raise InvalidValue(wording.NOT_FROM_TOOL.format(name=name))
@@ -146,7 +156,8 @@ def _verdict(scene: Scene, assign: Assign, values: Json, result: Any) -> Backing
     rest = [v for path, v in results.leaves(result) if scene.plan.fields.keys().isdisjoint(path)]
     says_no = any(v is False or _FAILURE.search(str(v).lower().replace("_", " ")) for v in rest)
     says_yes = any(v is True or str(v).lower() in (name, "ok", "success") for v in rest)
-    if says_no if not value else says_yes and not says_no:
+    result_agrees = (says_yes and not says_no) if value else says_no
+    if result_agrees:
         return "tool"
     if is_said and not (value and says_no):
         return "caller"

@@ -4,6 +4,7 @@ A small model says aloud what it is told about speaking, so tools' descriptions 
 """
 
 import json
+from dataclasses import dataclass
 
 from pipecat_unmute.values.store import plain
 
@@ -149,8 +150,8 @@ NOTES = (
     *(RULED_OUT, NOT_FROM_TOOL, TOOL_KNOWS, SAY_AGAIN),
 )
 
-# For the caller, by language: the first in general, the second after a tool's result.
-APOLOGIES = {
+# For the caller, by language.
+_APOLOGIES = {
     "en": (
         "Sorry, I had trouble there. Could you say that again?",
         "Sorry, I had trouble telling you how that went. Could you ask me again?",
@@ -160,3 +161,16 @@ APOLOGIES = {
         "Perdone, no he podido decirle cómo ha ido. ¿Me lo pregunta otra vez?",
     ),
 }
+
+
+@dataclass
+class Apologies:
+    """What the caller hears when the model fails. An app can set both lines."""
+
+    general: str
+    after_tool: str
+
+
+def apologies_in(language: str) -> Apologies:
+    """The default apologies, in English unless there are some in this language."""
+    return Apologies(*_APOLOGIES.get(language, _APOLOGIES["en"]))

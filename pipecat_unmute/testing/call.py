@@ -23,8 +23,10 @@ from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
 from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
 from pipecat_unmute.model import ModelCall
 from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
+from pipecat_unmute.steps.states import LineState
 from pipecat_unmute.testing.scripted import ScriptedModel
 from pipecat_unmute.testing.speaker import Probe, Speaker, UrgentProbe
 
@@ -65,7 +67,8 @@ class TextCall(Generic[ValuesT]):
         **options: Any,
     ) -> None:
         self.hooks = state if isinstance(state, CallHooks) else CallHooks(state)
-        self.state, self.context = self.hooks.state, context or LLMContext()
+        self.state = self.hooks.state
+        self.context = context or LLMContext()
         self.heard: list[str] = []
         self.events: list[Event] = []
         self.errors: list[str] = []
@@ -79,7 +82,8 @@ class TextCall(Generic[ValuesT]):
         turns.stop = [ExternalUserTurnStopStrategy(wait_for_transcript=False)]
         params = user_params or LLMUserAggregatorParams(user_turn_strategies=turns)
         pair = LLMContextAggregatorPair(self.context, user_params=params)
-        self._user, self._speaker = pair.user(), Speaker(self._note_speech)
+        self._user = pair.user()
+        self._speaker = Speaker(self._note_speech)
         stages = [self._user, self.flows, self.llm, self._speaker, pair.assistant()]
         settings: dict[str, Any] = {"enable_rtvi": False, "idle_timeout_secs": None}
         self.worker = PipelineWorker(Pipeline(stages), **(settings | (worker or {})))
@@ -160,13 +164,15 @@ class TextCall(Generic[ValuesT]):
 
     async def wait(self) -> list[str]:
         """Wait until the agent has nothing left to do, and return what it said meanwhile."""
-        before, quiet = len(self.heard), 0
+        before = len(self.heard)
+        quiet = 0
         # One quiet moment can be the gap between a result and the work that it wakes.
         while quiet < 2 and not self.is_over:
             await self._drain()
             quiet = 0 if self.flows.tasks.is_busy else quiet + 1
             await self.until(lambda: not self.flows.tasks.is_busy or self.is_over)
-        await self.until(lambda: not self.flows.tasks.scene.hanging_up or self.is_over)
+        scene = inside_of(self.flows.tasks).scene
+        await self.until(lambda: scene.line is LineState.OPEN or self.is_over)
         return self.heard[before:]
 
     async def until(self, condition: Callable[[], object]) -> None:
@@ -174,7 +180,9 @@ class TextCall(Generic[ValuesT]):
         async with asyncio.timeout(self.patience_seconds):
             spins = 0
             while not condition():
-                await asyncio.sleep(0 if (spins := spins + 1) < 200 else 0.002)
+                spins += 1
+                # Most waits end within a few turns of the loop. A longer one must not hog it.
+                await asyncio.sleep(0 if spins < 200 else 0.002)
 
     async def hang_up(self, how: Literal["cancel", "end"] = "cancel") -> CallEnd[ValuesT]:
         """End the call, at once as a disconnect does, or by an `EndFrame`."""

@@ -13,15 +13,14 @@ from time import perf_counter
 from typing import Any
 
 from loguru import logger
-from openai import APIError
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.openai.llm import OpenAILLMService
 from pydantic import BaseModel, Field, ValidationError, create_model, field_validator
-from tqdm import tqdm
 
 from pipecat_unmute import AgentSpec, CallState, CallTasks, FinishRule, TaskSpec, ToolCall, limits
-from pipecat_unmute.hosts.pipecat.side import model_of
+from pipecat_unmute.hosts.pipecat.side import ServiceCall
 from pipecat_unmute.runtime.judge import Judge
+from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say
 from pipecat_unmute.values.language import fold
@@ -95,7 +94,8 @@ async def score(case: Case, judge: Judge, today: date, seconds: float) -> tuple[
     tasks.decided(check, verdict)
     tasks.next()
     if (saved := getattr(state.values, case.field)) is None:
-        return "unproven" if tasks.scene.visit.unproven or state.record.hold else "refused", took
+        scene = inside_of(tasks).scene
+        return "unproven" if scene.visit.unproven or scene.record.hold else "refused", took
     text = saved.isoformat("minutes") if isinstance(saved, time) else str(saved)
     return "right" if fold(text) in map(fold, case.gold or ()) else "wrong", took
 
@@ -124,9 +124,7 @@ async def score_agreement(
         [{"role": "assistant", "content": line.text}, {"role": "user", "content": case.reply}]
     )
     # A call asks the model about few answers. This asks about all, to score the model.
-    visit = tasks.scene.visit
-    assert visit.step and visit.read_back
-    request = requests.agreement_check(tasks.scene, visit.step, visit.read_back).request
+    request = requests.agreement_check(inside_of(tasks).scene).request
     began = perf_counter()
     verdict = await judge.decide(request, seconds)
     took = perf_counter() - began
@@ -166,13 +164,14 @@ async def main(argv: list[str] | None = None) -> None:
         hello = LLMContext([{"role": "user", "content": "Say hello."}])
         await asyncio.wait_for(llm.run_inference(hello, max_tokens=64), 120)
     except Exception as error:
-        cause = f"{error} {error.__cause__ or ''}" if isinstance(error, APIError) else repr(error)
+        cause = f"{error} {error.__cause__ or ''}" if str(error) else repr(error)
         sys.exit(f"Cannot get an answer from {args.model} at {args.base_url or 'OpenAI'}: {cause}")
     finishes: dict[str, list[tuple[list[str], float]]] = defaultdict(list)
     agreements: dict[str, list[tuple[list[str], float]]] = defaultdict(list)
-    for case in tqdm(cases, unit="case"):
+    for number, case in enumerate(cases, 1):
+        print(f"Case {number} of {len(cases)}", end="\r", file=sys.stderr)
         # A judge remembers that forcing failed. A new one keeps the cases independent.
-        judge = Judge(model_of(llm))
+        judge = Judge(ServiceCall(llm))
         if isinstance(case, AgreementCase):
             result = await score_agreement(case, judge, args.today, args.seconds)
             agreements["a_yes" if case.agrees else "not_a_yes"].append(result)
@@ -189,5 +188,5 @@ async def main(argv: list[str] | None = None) -> None:
 
 if __name__ == "__main__":
     logger.remove()
-    logger.add(lambda line: tqdm.write(line, sys.stderr, ""), level="WARNING", format="{message}")
+    logger.add(sys.stderr, level="WARNING", format="{message}")
     asyncio.run(main())

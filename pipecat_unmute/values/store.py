@@ -1,9 +1,10 @@
 """Holds a state's values, and changes them all at once or not at all."""
 
+import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Generic
 
 from loguru import logger
@@ -13,6 +14,8 @@ from pydantic_core import PydanticSerializationError, to_json, to_jsonable_pytho
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import ValuesT
 from pipecat_unmute.model import Json
+
+NOT_DATA = "it is not valid text or is nested too deeply"
 
 
 def plain(value: object) -> Any:
@@ -32,6 +35,16 @@ def plain(value: object) -> Any:
     return to_jsonable_python(value, fallback=str)
 
 
+def as_content(value: object) -> str:
+    """A value as JSON text, the way that a message holds a tool's result."""
+    return json.dumps(plain(value), ensure_ascii=False)
+
+
+def only(values: Json, names: Collection[str]) -> Json:
+    """The values that have these names, in their order."""
+    return {name: value for name, value in values.items() if name in names}
+
+
 def rejected(model: type[BaseModel], inputs: Json) -> dict[str, str]:
     """The inputs that fail their own field's validation, with pydantic's name for the error."""
     with suppress(Exception):
@@ -49,6 +62,21 @@ def _fields(values: BaseModel) -> Json:
     return {name: getattr(values, name) for name in type(values).model_fields}
 
 
+@dataclass(frozen=True, repr=False)
+class Change:
+    """A change that has passed validation, and so can no longer fail.
+
+    Attributes:
+        given: The fields that it sets, and `reset` those that go back to their default.
+        inputs: All of the inputs after it, and `values` what they validate to.
+    """
+
+    given: frozenset[str]
+    reset: frozenset[str]
+    inputs: Json
+    values: Json
+
+
 class Store(Generic[ValuesT]):
     """A model's values, with the inputs they came from.
 
@@ -57,14 +85,17 @@ class Store(Generic[ValuesT]):
     """
 
     def __init__(self, model: type[ValuesT], inputs: Json) -> None:
-        self.model, self.values = model, self._validate(model, inputs)
+        self.model = model
+        self.values = self._validate(model, inputs)
+        # The fields that the app set in place, and those of them that `take_edits` has yet to give.
         self._edited: set[str] = set()
         self._untold: set[str] = set()
         self._adopt(inputs)
 
     def inputs(self) -> Json:
         """What rebuilds the values, with anything that the app changed in place."""
-        now, before = _fields(self.values), self._last_seen
+        now = _fields(self.values)
+        before = self._last_seen
         if new := {n for n in now if now[n] is not before[n] and now[n] != before[n]}:
             self._edited |= new
             self._untold |= new
@@ -81,26 +112,33 @@ class Store(Generic[ValuesT]):
     def take_edits(self) -> set[str]:
         """The fields that the app has changed in place since this was last asked."""
         self.inputs()
-        untold, self._untold = self._untold, set()
+        untold = self._untold
+        self._untold = set()
         return untold
 
-    def check(self, changes: Json) -> None:
-        """Raise `InvalidValue` if the changes do not fit."""
-        self._validate_change(self.inputs() | changes, changes)
-
-    def change(self, changes: Json, without: Collection[str] = ()) -> set[str]:
-        """Apply changes, reset the fields in `without`, and name the fields that now differ."""
-        inputs = {k: v for k, v in self.inputs().items() if k not in without} | deepcopy(changes)
+    def prepare(self, changes: Json, without: Collection[str] = ()) -> Change:
+        """Validate changes, with the fields in `without` reset. Raises `InvalidValue`."""
+        kept = {name: value for name, value in self.inputs().items() if name not in without}
+        inputs = kept | deepcopy(changes)
         values = self._validate_change(inputs, changes)
-        self._edited -= {*changes, *without}
+        return Change(frozenset(changes), frozenset(without), inputs, values)
+
+    def commit(self, change: Change) -> set[str]:
+        """Apply the change that was last prepared, and name the fields that now differ."""
+        values = change.values
+        self._edited -= change.given | change.reset
         self._untold &= self._edited
         changed = {n for n in values.keys() - self._edited if values[n] != getattr(self.values, n)}
         # The same objects live on, so an app that kept `state.values` or a list in it stays right.
         vars(self.values).update({name: values[name] for name in changed})
-        self.values.model_fields_set.difference_update(without)
-        self.values.model_fields_set.update(changes)
-        self._adopt(inputs)
+        self.values.model_fields_set.difference_update(change.reset)
+        self.values.model_fields_set.update(change.given)
+        self._adopt(change.inputs)
         return changed
+
+    def change(self, changes: Json, without: Collection[str] = ()) -> set[str]:
+        """Prepare and commit in one go."""
+        return self.commit(self.prepare(changes, without))
 
     def _validate_change(self, inputs: Json, changes: Json) -> Json:
         try:
@@ -114,7 +152,8 @@ class Store(Generic[ValuesT]):
         return values | {name: getattr(self.values, name) for name in lapsed & inputs.keys()}
 
     def _adopt(self, inputs: Json) -> None:
-        self._inputs, self._last_seen = dict(inputs), _fields(self.values)
+        self._inputs = dict(inputs)
+        self._last_seen = _fields(self.values)
         for name, field in self.model.model_fields.items():
             with suppress(TypeError):  # A connection or a lock cannot be copied.
                 self._last_seen[name] = deepcopy(self._last_seen[name])
@@ -135,8 +174,6 @@ class Store(Generic[ValuesT]):
             )
             raise InvalidValue("; ".join(reasons)) from None
         except PydanticSerializationError:
-            raise InvalidValue(
-                f"{together}: it is not valid text or is nested too deeply"
-            ) from None
+            raise InvalidValue(f"{together}: {NOT_DATA}") from None
         except Exception as error:
             raise InvalidValue(f"{together}: a validator raised {type(error).__name__}") from error

@@ -9,9 +9,18 @@ from typing import Any, TypeVar
 
 from generated_calls import world
 from generated_calls.invariants import Witness, check_ending, check_request
-from pipecat_unmute import CallState, CallTasks, Event, Saved, StepEnded, StepStarted, ToolCall
-from pipecat_unmute.spec import tool_name
-from pipecat_unmute.steps import ending
+from pipecat_unmute import (
+    CallHooks,
+    CallState,
+    CallTasks,
+    Event,
+    Saved,
+    StepEnded,
+    StepStarted,
+    ToolCall,
+)
+from pipecat_unmute.runtime.tasks import inside_of
+from pipecat_unmute.spec import rules_of, tool_name
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say, Speech, Summarize
 
 T = TypeVar("T")
@@ -36,7 +45,7 @@ class CoreCall:
     def __init__(self, agent: int) -> None:
         self.spec, self.state = pick(world.AGENTS, agent), CallState(world.Order)
         self.events: list[Event] = []
-        self.state.listeners.append(self._observe)
+        CallHooks(self.state).on()(self._observe)
         self.tasks = CallTasks(self.spec, self.state, today=world.TODAY)
         self.messages: list[dict[str, Any]] = []
         self.audio: deque[Audio] = deque()
@@ -119,8 +128,8 @@ class CoreCall:
             self.unstarted = None
             if self.tasks.closing_tool_starts(call):
                 assert not self.paid, "a closing tool ran twice"
-                step = next(s for s in self.spec.groups[0].steps if s.name == "payment")
-                if step.rules["pay"].confirm:
+                step = next(s for s in self.spec.tasks[0].steps if s.name == "payment")
+                if rules_of(step)["pay"].confirm:
                     assert self.may_pay, "it ran before a whole read-back was heard"
                     self.witness.check_agreed()
                 self.heard_read_back = self.may_pay = False
@@ -174,10 +183,13 @@ class CoreCall:
         self.question_is_answered(number)
         if number % 3:
             self.tool_moves(number)
-        if check := ending.last_check(self.tasks.scene):
+        # What `settle_held` does, without its event loop.
+        inside = inside_of(self.tasks)
+        step = self.tasks.step
+        if check := inside.conductor.last_check():
             check_request(check.request)
-            ending.apply(self.tasks.scene, self._verdict(check, number // 7))
-        ending.report_leftovers(self.tasks.scene)
+            inside.conductor.last_verdict(self._verdict(check, number // 7))
+        inside.machine.settled(step)
         check_ending(self.events, self.state)
 
     def _agent_moves(self) -> list[Any]:
@@ -222,8 +234,8 @@ class CoreCall:
             self.heard_read_back = self.may_pay = False
         if isinstance(event, StepStarted):
             # Only a finished task may be paid for again.
-            self.paid &= bool(self.state.record.tasks["order"].done)
-            step = next(s for s in self.spec.groups[0].steps if s.name == event.step)
+            self.paid &= bool(json.loads(self.state.snapshot())["tasks"]["order"]["done"])
+            step = next(s for s in self.spec.tasks[0].steps if s.name == event.step)
             if step.opening == "listen" and not step.announce:
                 self.opened, self.owes_reply = self.stay, False
 

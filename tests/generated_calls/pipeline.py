@@ -98,13 +98,13 @@ class PipelineCall:
             if "[Saved" in line and "confirmed=True" in line and "source='tool'" not in line:
                 assert spoke, "confirmed before the caller spoke in the step"
             assert not (paid and "[ClosingToolStarted" in line), "a closing tool ran twice"
-            first_step = f"[StepStarted task='order' step={self.spec.groups[0].steps[0].name!r}"
+            first_step = f"[StepStarted task='order' step={self.spec.tasks[0].steps[0].name!r}"
             paid = "source='tool'" in line or (paid and first_step not in line)
 
     def _check_evidence(self) -> None:
         witness, labels = Witness(), {words.text: words for words in world.CALLER}
         saves = (event for event in self.call.events if isinstance(event, Saved))
-        needs_a_yes = any(r.confirm for s in self.spec.groups[0].steps for r in s.rules.values())
+        needs_a_yes = any(r.confirm for s in self.spec.tasks[0].steps for r in s.finish)
         for line in self.call.transcript.splitlines():
             who, _, text = (part.strip() for part in line.partition(":"))
             if who == "agent":

@@ -24,14 +24,14 @@ from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, F
 
 from pipecat_unmute.events import Event
 from pipecat_unmute.hosts.pipecat import wiring
-from pipecat_unmute.hosts.pipecat.driver import Driver
+from pipecat_unmute.hosts.pipecat.host import PipecatHost
+from pipecat_unmute.hosts.pipecat.signatures import for_the_rules
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
-from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.runtime.hooks import CallHooks, drain
 from pipecat_unmute.runtime.reports import report
-from pipecat_unmute.runtime.warm_up import warm_up
+from pipecat_unmute.runtime.tasks import CallTasks
 from pipecat_unmute.spec import AgentSpec
-from pipecat_unmute.state import CallState
-from pipecat_unmute.steps.tasks import CallTasks
+from pipecat_unmute.state import CallState, ledger_of
 
 
 class UnmuteFlows(FrameProcessor):
@@ -78,10 +78,17 @@ class UnmuteFlows(FrameProcessor):
         zone = ZoneInfo(spec.timezone) if isinstance(spec, AgentSpec) and spec.timezone else None
         self._today = today or (lambda: datetime.now(zone).date())
         self.tasks = CallTasks(spec, chosen, today=self._today())
-        self._call, self._state = call, chosen
-        self._look_ahead, self._rtvi, self._trace_values = look_ahead, rtvi, trace_values
-        self._driver: Driver | None = None
-        self._turn_is_open = self._speculating = self._ended = False
+        self._spec = spec
+        self._call = call
+        self._state = chosen
+        self._look_ahead = look_ahead
+        self._rtvi = rtvi
+        self._trace_values = trace_values
+        self._host: PipecatHost | None = None
+        # These three follow Pipecat's frames, which come in another order than the rules' events.
+        self._turn_is_open = False
+        self._speculating = False
+        self._ended = False
 
     async def settle(self) -> None:
         """Make the call's values final now, or wait until they are. Never raises."""
@@ -90,27 +97,27 @@ class UnmuteFlows(FrameProcessor):
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
         await super().setup(setup)
-        self._wiring = wiring.find(self, self.tasks.scene.plan.steps)
+        self._wiring = wiring.find(self, [task.name for task in self._spec.tasks])
         tracing = Tracing(self.pipeline_worker, values=self._trace_values)
-        self._driver = self._state.settling.host = Driver(
+        self._host = PipecatHost(
             self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
         )
         self._wiring.user.add_event_handler("on_before_process_frame", self._see_cancel)
-        self._state.listeners += [tracing.event, self._tell_client]
-        await warm_up(self.tasks.scene.plan, self._state.reader)
+        ledger_of(self._state).listeners.extend([tracing.event, self._tell_client])
+        await self._host.driver.warm_up()
 
     async def cleanup(self) -> None:
         """Finish settling and the hooks that it set off."""
-        await (self._driver.close() if self._driver else self.settle())
+        await (self._host.close() if self._host else self.settle())
         if self._call:
-            await self._call.drain()
+            await drain(self._call)
         await super().cleanup()  # type: ignore[no-untyped-call]
 
     async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
         """Follow the caller's turns and the call's end."""
         await super().process_frame(frame, direction)
-        driver = self._driver
-        if driver is None or direction is FrameDirection.UPSTREAM:
+        host = self._host
+        if host is None or direction is FrameDirection.UPSTREAM:
             await self.push_frame(frame, direction)
             if isinstance(frame, StartFrame):
                 # A call that ran on with no tasks would look as if it worked.
@@ -125,13 +132,13 @@ class UnmuteFlows(FrameProcessor):
             self._speculating = frame.speculation
             if self._wiring.has_stt and self._turn_is_open:
                 # The turn's end can be reported after its context frame.
-                driver.quiet.turn_ended()
+                host.driver.quiet.turn_ended()
             if frame.speculation:
-                driver.speculate(frame.context)
+                host.driver.speculate(for_the_rules(frame.context.messages))
             elif not self._ended:
                 await self.push_frame(frame)
         else:
-            self._follow(frame, driver)
+            self._follow(frame, host)
             await self.push_frame(frame)
             is_final = isinstance(frame, LLMContextUserTurnFrame) and not frame.speculation
             if is_final and self._speculating and not self._ended:
@@ -139,8 +146,10 @@ class UnmuteFlows(FrameProcessor):
                 self._speculating = False
                 await self.push_frame(LLMContextFrame(self._wiring.user.context))
 
-    def _follow(self, frame: Frame, driver: Driver) -> None:
-        tasks, user = self.tasks, self._wiring.user
+    def _follow(self, frame: Frame, host: PipecatHost) -> None:
+        tasks = self.tasks
+        driver = host.driver
+        user = self._wiring.user
         if isinstance(frame, UserStartedSpeakingFrame):
             self._turn_is_open = True
             tasks.caller_started()
@@ -149,7 +158,7 @@ class UnmuteFlows(FrameProcessor):
             if self._wiring.has_stt:
                 driver.quiet.turn_ended()
             if not user.aggregation_string():
-                driver.caller_stopped()
+                host.caller_stopped()
         elif isinstance(frame, VADUserStartedSpeakingFrame):
             tasks.voice_detected()
             driver.quiet.voice_began()
@@ -158,21 +167,21 @@ class UnmuteFlows(FrameProcessor):
         elif isinstance(frame, InterruptionFrame | UserTurnResponseCancelFrame):
             self._speculating = False
             # A turn that was answered early, and goes on, sends no second start.
-            if self._turn_is_open and not tasks.scene.caller.speaking:
+            if self._turn_is_open and not driver.caller_is_speaking:
                 tasks.caller_started()
         elif isinstance(frame, StartFrame):
-            tasks.start(user.context.messages)
+            tasks.start(for_the_rules(user.context.messages))
 
     def _see_cancel(self, _: object, frame: Frame) -> None:
         # Seen before the aggregator makes the last words a turn that a reply could act on.
         # Holding the frame would leave the LLM and the TTS running, so `cleanup` does the waiting.
-        if isinstance(frame, CancelFrame):
+        if isinstance(frame, CancelFrame) and self._host:
             self._ended = True
-            self._state.settling.start()
+            self._host.driver.start_settling()
 
     def _tell_client(self, event: Event) -> None:
-        if self._rtvi and self._driver:
+        if self._rtvi and self._host:
             from pipecat.processors.frameworks.rtvi import RTVIServerMessageFrame
 
             data = {"type": "unmute"} | report(event, values=self._rtvi == "values")
-            self._driver.spawn(self.push_frame(RTVIServerMessageFrame(data=data)))
+            self._host.driver.spawn(self.push_frame(RTVIServerMessageFrame(data=data)))

@@ -1,6 +1,5 @@
 """Tells when each speech starts and finishes playing."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from pipecat.frames.frames import (
@@ -13,41 +12,48 @@ from pipecat.frames.frames import (
     TTSAudioRawFrame,
 )
 
+from pipecat_unmute.runtime import Driver
 from pipecat_unmute.steps.actions import Speech
-from pipecat_unmute.steps.tasks import CallTasks
 
 # With no TTS in the pipeline, the text itself arrives.
 _SOUND = (TTSAudioRawFrame, BotStartedSpeakingFrame, LLMTextFrame)
 
 
 @dataclass(eq=False)
-class _Response:
-    start_id: int
+class Sound:
+    """A speech on its way through the pipeline. A reply may turn out to have no words."""
+
     speech: Speech
+    has_words: bool = False
+    has_started: bool = False
+
+
+@dataclass(eq=False)
+class _Response:
+    """The frames from one response's start to its end. It has played once both are over."""
+
+    start_id: int
+    sound: Sound
     end_id: int | None = None
     text_is_over: bool = False
-    sound_is_over: bool = False
+    audio_is_over: bool = False
     whole: bool = True
 
 
 class Playback:
-    """Watches the assistant aggregator, where a response's frames arrive in step with its audio.
+    """Watches the assistant aggregator, where a response's frames arrive in step with its audio."""
 
-    Args:
-        on_played: Called after the rules have heard of a speech's end.
-    """
-
-    def __init__(self, tasks: CallTasks, on_played: Callable[[], None]) -> None:
-        self._tasks, self._on_played = tasks, on_played
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
         self._responses: list[_Response] = []
         self._current: _Response | None = None
 
-    def begins(self, start: LLMFullResponseStartFrame | None, speech: Speech) -> None:
-        """The words after this frame, or those of the response still open, are this speech."""
+    def begins(self, start: LLMFullResponseStartFrame | None, sound: Sound) -> None:
+        """The words after this frame, or those of the response still open, are this sound."""
         if start:
-            self._responses.append(_Response(start.id, speech))
+            self._responses.append(_Response(start.id, sound))
         elif self._responses:
-            self._responses[-1].speech = speech
+            self._responses[-1].sound = sound
 
     def ends(self, end: LLMFullResponseEndFrame) -> None:
         """This frame closes the newest response."""
@@ -61,17 +67,19 @@ class Playback:
 
     def forget(self) -> None:
         """An interruption threw away whatever had not played."""
-        self._responses, self._current = [], None
+        self._responses = []
+        self._current = None
 
     def arrived(self, _: object, frame: Frame) -> None:
         """A frame reached the assistant aggregator."""
         current = self._current
         if isinstance(frame, _SOUND):
-            if current and current.speech.has_words:
-                current.sound_is_over = False
-                self._tasks.playing(current.speech)
+            if current and current.sound.has_words:
+                current.audio_is_over = False
+                current.sound.has_started = True
+                self._driver.tasks.playing(current.sound.speech)
             elif isinstance(frame, BotStartedSpeakingFrame) and not self._has_words_due():
-                self._tasks.app_spoke()
+                self._driver.tasks.app_spoke()
         elif isinstance(frame, LLMFullResponseStartFrame):
             if current:
                 self._finish(current)
@@ -80,19 +88,19 @@ class Playback:
             for response in [r for r in self._responses if r.end_id == frame.id]:
                 # With word timestamps this frame goes by a clock, and can be ahead of the audio.
                 response.text_is_over = True
-                if not frame.pts or response.sound_is_over:
+                if not frame.pts or response.audio_is_over:
                     self._finish(response)
-        elif isinstance(frame, BotStoppedSpeakingFrame) and current and current.speech.started:
-            current.sound_is_over = True
+        elif isinstance(frame, BotStoppedSpeakingFrame) and current and current.sound.has_started:
+            current.audio_is_over = True
             if current.text_is_over:
                 self._finish(current)
 
     def _has_words_due(self) -> bool:
-        return any(response.speech.has_words for response in self._responses)
+        return any(response.sound.has_words for response in self._responses)
 
     def _finish(self, response: _Response) -> None:
         self._responses.remove(response)
-        self._current = None if response is self._current else self._current
-        if response.speech.has_words:
-            self._tasks.played(response.speech, whole=response.whole)
-            self._on_played()
+        if response is self._current:
+            self._current = None
+        if response.sound.has_words:
+            self._driver.played(response.sound.speech, whole=response.whole)

@@ -1,4 +1,4 @@
-"""Every use of a private Pipecat name. `tests/test_private_names.py` pins each one."""
+"""Every use of a private Pipecat name. `test_private_names.py` pins each one."""
 
 import copy
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -28,7 +28,9 @@ def is_a(llm: object, *class_names: str) -> bool:
 def with_own_instruction(llm: Service, system: str) -> str:
     """A prompt, led by the app's own `system_instruction` unless it already is."""
     own = _set_aside.get(llm, llm._base_system_instruction)
-    return system if not own or f"{system}\n\n".startswith(f"{own}\n\n") else f"{own}\n\n{system}"
+    if not own or f"{system}\n\n".startswith(f"{own}\n\n"):
+        return system
+    return f"{own}\n\n{system}"
 
 
 @contextmanager
@@ -59,8 +61,10 @@ def twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Servic
     other: Any = object.__new__(type(llm))
     own = {name: v.copy() if type(v) in _CONTAINERS else v for name, v in vars(llm).items()}
     other.__dict__ = own | replaced
-    other._push_llm_text, other._event_handlers = replaced.get("push_text"), {}
-    other._settings, other._adapter = copy.copy(llm.settings), copy.copy(llm.get_llm_adapter())
+    other._push_llm_text = replaced.get("push_text")
+    other._event_handlers = {}
+    other._settings = copy.copy(llm.settings)
+    other._adapter = copy.copy(llm.get_llm_adapter())
     other._adapter._builtin_tools = {**other._adapter.builtin_tools}
     other._extensions = [*map(copy.copy, own.get("_extensions", ()))]  # Since Pipecat 1.19.
     other.settings.system_instruction = with_own_instruction(llm, system)
@@ -77,8 +81,8 @@ def has_two_hosts(llm: Any) -> bool:
     """Whether a websocket service was moved to another host, and its HTTP client was not."""
     if not is_a(llm, "OpenAIResponsesLLMService"):
         return False
-    host = llm._client.base_url.host
-    return bool(host == "api.openai.com" != urlsplit(llm._ws_url).hostname)
+    http_host: str = llm._client.base_url.host
+    return http_host == "api.openai.com" and urlsplit(llm._ws_url).hostname != http_host
 
 
 async def request(other: Any, context: LLMContext) -> None:

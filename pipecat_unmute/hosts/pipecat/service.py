@@ -17,8 +17,8 @@ from pipecat.services.llm_service import LLMService
 from pipecat.services.settings import LLMSettings
 
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.side import tools_of
-from pipecat_unmute.model import Json, ModelCall, ModelRequest, Tool
+from pipecat_unmute.hosts.pipecat.side import RequestContext, tools_of
+from pipecat_unmute.model import Json, ModelCall, ModelRequest, Moment, Tool
 from pipecat_unmute.runtime.judge import describe, text_of
 
 
@@ -98,4 +98,5 @@ class ModelCallLLMService(LLMService[Any]):
             [message for message in context.messages if isinstance(message, dict)],
             tools,
             must_call=context.tool_choice == "required",
+            moment=context.moment if isinstance(context, RequestContext) else Moment(),
         )

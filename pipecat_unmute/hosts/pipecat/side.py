@@ -23,8 +23,8 @@ from pipecat.services.llm_service import LLMService
 
 from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.hosts.pipecat.private import CAN_COPY, CAN_FORCE, Service, is_a
-from pipecat_unmute.model import ModelCall, ModelRequest, Tool, ToolCall
-from pipecat_unmute.runtime.judge import Judge
+from pipecat_unmute.model import ModelRequest, Moment, Tool, ToolCall
+from pipecat_unmute.runtime.side_models import SideModel
 
 _GOOGLE = "GoogleLLMService"
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls", "tool_config", "tools")
@@ -38,32 +38,27 @@ class ProviderError(Exception):
     """A service reported an error and gave no exception."""
 
 
-def can_force(llm: Service) -> bool:
-    """Whether a service can be asked for a forced tool call."""
-    return is_a(llm, *CAN_FORCE)
-
-
 def can_ask_early(llm: Service) -> bool:
     """Whether a copy sends what the service would. An app's own `process_frame` might not."""
     is_stock = type(llm).process_frame.__module__.startswith("pipecat")
     return is_stock and is_a(llm, *CAN_COPY) and not private.has_two_hosts(llm)
 
 
-def model_of(source: ModelCall | Service, *, at_end: bool = False) -> ModelCall:
-    """A service as a `ModelCall`. `at_end` means that its pipeline may be closing."""
-    source = _active(source)
-    return ServiceCall(source, at_end=at_end) if isinstance(source, LLMService) else source
-
-
-def judge_for(source: ModelCall | Service) -> Judge | None:
-    """A judge on this model, if it can be asked."""
-    source = _active(source)
-    if not isinstance(source, LLMService):
-        return Judge(source)
-    # The caller's words must not go to a host that the app did not choose.
-    if type(source).run_inference is LLMService.run_inference or private.has_two_hosts(source):
+def as_side_model(service: object, *, at_end: bool = False) -> SideModel | None:
+    """A service as a side model, if it can be asked outside its pipeline."""
+    llm = service.active_llm if isinstance(service, LLMSwitcher) else service
+    if not isinstance(llm, LLMService) or type(llm).run_inference is LLMService.run_inference:
         return None
-    return Judge(ServiceCall(source), forced=can_force(source))
+    # The caller's words must not go to a host that the app did not choose.
+    if private.has_two_hosts(llm):
+        return None
+    return SideModel(ServiceCall(llm, at_end=at_end), can_force=is_a(llm, *CAN_FORCE))
+
+
+class RequestContext(LLMContext):
+    """The context of one request for a reply, with the request's `moment`."""
+
+    moment = Moment()
 
 
 def tools_of(context: LLMContext) -> list[FunctionSchema]:
@@ -86,7 +81,7 @@ class SideRequest:
         at_end: The service's pipeline may be closing.
 
     Attributes:
-        times: When it began, first answered and ended, as Pipecat's metrics count time.
+        began_at: With `answered_at` and `ended_at`, its times as Pipecat's metrics count them.
     """
 
     def __init__(
@@ -99,11 +94,14 @@ class SideRequest:
         at_end: bool = False,
     ) -> None:
         self.error: Exception | None = None
-        self.times = [time.time()]
+        self.began_at = time.time()
+        self.answered_at: float | None = None
+        self.ended_at: float | None = None
         self._llm = llm
         self._parts: deque[Part | None] = deque()
         self._has_parts = asyncio.Event()
-        twin = (_plain_twin if decision else private.twin)(
+        make_twin = _plain_twin if decision else private.twin
+        twin = make_twin(
             llm,
             system,
             push_frame=self._frame,
@@ -111,7 +109,7 @@ class SideRequest:
             run_function_calls=self._put,
             push_error=self._fail,
             start_llm_usage_metrics=self._usage,
-            can_generate_metrics=bool,
+            can_generate_metrics=lambda: False,
         )
         if not decision:
             private.register_tools(twin, context)
@@ -133,14 +131,14 @@ class SideRequest:
         except Exception as error:
             self.error = error
         finally:
-            self.times.append(time.time())
+            self.ended_at = time.time()
+            self.answered_at = self.answered_at or self.ended_at
             self._parts.append(None)
             self._has_parts.set()
 
     async def _put(self, part: Part) -> None:
         if part:
-            if len(self.times) == 1:
-                self.times.append(time.time())
+            self.answered_at = self.answered_at or time.time()
             # Text that is still waiting goes on as one frame, which spares the whole pipeline.
             if isinstance(part, str) and self._parts and isinstance(self._parts[-1], str):
                 self._parts[-1] += part
@@ -165,7 +163,8 @@ class ServiceCall:
     """A Pipecat service as a `ModelCall`. A request with no tools goes to `run_inference`."""
 
     def __init__(self, llm: Service, *, at_end: bool = False) -> None:
-        self._llm, self._at_end = llm, at_end
+        self._llm = llm
+        self._at_end = at_end
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
         """Yield the answer."""
@@ -199,10 +198,6 @@ class ServiceCall:
             llm = _plain_twin(llm, request.system)
         async with _client(llm, self._at_end):
             return await llm.run_inference(LLMContext([*request.messages]), **options)
-
-
-def _active(source: ModelCall | Service) -> ModelCall | Service:
-    return source.active_llm if isinstance(source, LLMSwitcher) else source
 
 
 def _plain_twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Service:

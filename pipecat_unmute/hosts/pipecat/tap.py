@@ -1,8 +1,8 @@
 """Stands between one LLM service and its pipeline, to shape its requests and read its replies."""
 
-import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 from pipecat.frames.frames import (
@@ -21,14 +21,13 @@ from pipecat.frames.frames import (
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
 
-from pipecat_unmute import limits
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.playback import Playback
+from pipecat_unmute.hosts.pipecat.playback import Playback, Sound
 from pipecat_unmute.hosts.pipecat.private import Service
-from pipecat_unmute.hosts.pipecat.reader import ReplyReader
-from pipecat_unmute.hosts.pipecat.side import SideRequest
-from pipecat_unmute.runtime.judge import describe
-from pipecat_unmute.steps.actions import Say, Speech
+from pipecat_unmute.hosts.pipecat.reader import FrameReader
+from pipecat_unmute.hosts.pipecat.side import Part, SideRequest
+from pipecat_unmute.runtime import ReplyReader
+from pipecat_unmute.steps.actions import Say
 
 DOWNSTREAM = FrameDirection.DOWNSTREAM
 
@@ -66,11 +65,14 @@ class Tap:
     """
 
     def __init__(self, llm: Service, listener: Listener) -> None:
-        self.llm, self._listener = llm, listener
-        self._reader: ReplyReader | None = None
-        self._process, self._push = llm.process_frame, llm.push_frame
+        self.llm = llm
         self.run_calls = llm.run_function_calls
+        self._process = llm.process_frame
+        self._push = llm.push_frame
         self._cleanup: Callable[[], Awaitable[None]] = llm.cleanup
+        self._listener = listener
+        self._reader: FrameReader | None = None
+        # The end of a response that only made calls. The next reply's words go before it.
         self._kept_end: LLMFullResponseEndFrame | None = None
         self._pushed_content = False
         vars(llm).update(
@@ -80,28 +82,34 @@ class Tap:
             cleanup=self._on_cleanup,
         )
 
-    async def ask(
-        self, reader: ReplyReader, system: str, context: LLMContext, cause: LLMContextFrame
-    ) -> None:
+    async def ask(self, reply: ReplyReader, context: LLMContext, cause: LLMContextFrame) -> None:
         """Have the service make a request, as it would for a context frame."""
         # A copy keeps the frame's id, which turn strategies match on.
         frame = copy.copy(cause)
         frame.context = context
-        with private.prompted(self.llm, system):
-            await self._read(reader, self._answer(reader, frame))
+        with private.prompted(self.llm, reply.ask.request.system), self._reading(reply) as reader:
+            await self._process(frame, DOWNSTREAM)
+            has_no_end_frame = reader.sound.has_words and not reader.began
+            if not (reply.calls or reply.failed or has_no_end_frame):
+                # A custom service may answer from a task of its own.
+                await reader.ended.wait()
 
-    async def replay(self, reader: ReplyReader, early: SideRequest) -> bool:
+    async def replay(self, reply: ReplyReader, early: SideRequest) -> bool:
         """Play an early request's answer as the service's own. False if it failed unheard."""
-        try:
-            await self._read(reader, self._replay(reader, early))
-        finally:
-            early.task.cancel()
-        return reader.began or reader.failed or not early.error
+        with self._reading(reply) as reader:
+            first = await early.next()
+            if early.error:
+                return False
+            await self.llm.push_frame(LLMFullResponseStartFrame())
+            try:
+                await self._push_parts(reader, early, first)
+            finally:
+                await self.llm.push_frame(LLMFullResponseEndFrame())
+        return True
 
     async def say(self, line: Say) -> None:
         """Speak a fixed line as a reply, which also works in a pipeline with no TTS."""
-        line.speech.has_words = True
-        await self._begin(LLMFullResponseStartFrame(), line.speech)
+        await self._begin(LLMFullResponseStartFrame(), Sound(line.speech, has_words=True))
         await self._push(LLMTextFrame(line.text))
         await self._end(LLMFullResponseEndFrame())
 
@@ -115,54 +123,42 @@ class Tap:
         self._listener.playback.ends(end)
         await self._push(end)
 
-    async def _begin(self, start: LLMFullResponseStartFrame, speech: Speech) -> None:
+    async def _begin(self, start: LLMFullResponseStartFrame, sound: Sound) -> None:
         """A silent call and the words after it go out as one response, which saves frames."""
-        continues, self._kept_end, self._pushed_content = self._kept_end, None, False
-        self._listener.playback.begins(None if continues else start, speech)
-        if not continues:
+        self._pushed_content = False
+        if self._kept_end:
+            self._kept_end = None
+            self._listener.playback.begins(None, sound)
+        else:
+            self._listener.playback.begins(start, sound)
             await self._push(start)
 
-    async def _read(self, reader: ReplyReader, answer: Awaitable[None]) -> None:
-        self._reader = reader
+    @contextmanager
+    def _reading(self, reply: ReplyReader) -> Iterator[FrameReader]:
+        self._reader = FrameReader(reply)
         try:
-            async with asyncio.timeout(limits.REPLY_SECONDS):
-                await answer
-        except Exception as error:
-            reader.failed = True
-            await self.llm.push_error(f"The reply ended with {describe(error)}.", exception=error)
+            yield self._reader
         finally:
             self._reader = None
 
-    async def _answer(self, reader: ReplyReader, frame: LLMContextFrame) -> None:
-        await self._process(frame, DOWNSTREAM)
-        # A custom service may answer from a task of its own.
-        if not (reader.calls or reader.failed or (reader.speech.has_words and not reader.began)):
-            await reader.ended.wait()
-
-    async def _replay(self, reader: ReplyReader, early: SideRequest) -> None:
-        llm, part = self.llm, await early.next()
+    async def _push_parts(self, reader: FrameReader, early: SideRequest, part: Part | None) -> None:
+        llm = self.llm
+        if llm.metrics_enabled:
+            await llm.start_processing_metrics(start_time=early.began_at)
+            await llm.start_ttfb_metrics(start_time=early.began_at)
+            await llm.stop_ttfb_metrics(end_time=early.answered_at)
+            await llm.stop_ttfat_metrics(end_time=early.answered_at)
+        while part is not None:
+            if isinstance(part, str):
+                await private.push_text(llm, part)
+            elif isinstance(part, Frame):
+                await llm.push_frame(part)
+            else:
+                reader.take_calls(part)
+            part = await early.next()
+        await llm.stop_processing_metrics(end_time=early.ended_at)
         if early.error:
-            return
-        await llm.push_frame(LLMFullResponseStartFrame())
-        try:
-            if llm.metrics_enabled:
-                await llm.start_processing_metrics(start_time=early.times[0])
-                await llm.start_ttfb_metrics(start_time=early.times[0])
-                await llm.stop_ttfb_metrics(end_time=early.times[1])
-                await llm.stop_ttfat_metrics(end_time=early.times[1])
-            while part is not None:
-                if isinstance(part, str):
-                    await private.push_text(llm, part)
-                elif isinstance(part, Frame):
-                    await llm.push_frame(part)
-                else:
-                    reader.take_calls(part)
-                part = await early.next()
-            await llm.stop_processing_metrics(end_time=early.times[-1])
-            if early.error:
-                raise early.error
-        finally:
-            await llm.push_frame(LLMFullResponseEndFrame())
+            raise early.error
 
     async def _on_process(self, frame: Frame, direction: FrameDirection) -> None:
         if isinstance(frame, LLMContextFrame | WakeFrame):
@@ -186,22 +182,24 @@ class Tap:
                     return
             elif isinstance(frame, LLMFullResponseStartFrame):
                 reader.began = True
-                await self._begin(frame, reader.speech)
+                await self._begin(frame, reader.sound)
                 return
             elif isinstance(frame, LLMFullResponseEndFrame):
                 if rest := reader.finish():
                     await self._push(LLMTextFrame(rest))
-                elif reader.calls and not self._pushed_content:
+                elif reader.reply.calls and not self._pushed_content:
                     self._kept_end = frame
                     return
                 self._listener.playback.ends(frame)
             elif isinstance(frame, ErrorFrame):
                 # The Responses service reports an empty reply as an error.
                 is_empty = "no text or function call" in frame.error
-                reader.failed |= frame.processor is self.llm and not is_empty
+                if frame.processor is self.llm and not is_empty:
+                    reader.reply.failed = True
             else:
                 reader.note(frame)
-            self._pushed_content |= not isinstance(frame, SystemFrame)
+            if not isinstance(frame, SystemFrame):
+                self._pushed_content = True
         if isinstance(frame, ErrorFrame) and private.is_a(frame.processor, "TTSService"):
             self._listener.playback.tts_failed()
         self._listener.pushing(frame)

@@ -4,9 +4,8 @@ import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from loguru import logger
 from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
@@ -22,39 +21,26 @@ from pipecat.frames.frames import (
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
-from pipecat_unmute import limits
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.side import schema_of, tools_of
+from pipecat_unmute.hosts.pipecat.side import RequestContext, schema_of, tools_of
 from pipecat_unmute.hosts.pipecat.signatures import signed
 from pipecat_unmute.hosts.pipecat.tap import Tap
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.runtime.judge import describe
-from pipecat_unmute.spec import RESERVED_NAMES, AppTool
-from pipecat_unmute.steps import wording
+from pipecat_unmute.runtime import Driver
+from pipecat_unmute.runtime.tool_runs import TakeResult
+from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.actions import Ask, Run
-from pipecat_unmute.steps.tasks import CallTasks
-from pipecat_unmute.steps.transcript import as_content
-from pipecat_unmute.values.store import plain
+from pipecat_unmute.values.store import as_content, plain
 
 Handler = Callable[[FunctionCallParams], Awaitable[Any]]
 
 
 class Tools:
-    """The tools of one call.
+    """The tools of one call."""
 
-    Attributes:
-        closing: One future for each closing tool that has yet to answer.
-    """
-
-    def __init__(
-        self,
-        tasks: CallTasks,
-        context: LLMContext,
-        spawn: Callable[[Any], asyncio.Task[None]],
-        wake: Callable[[], None],
-    ) -> None:
-        self.closing: set[asyncio.Future[None]] = set()
-        self._tasks, self._context, self._spawn, self._wake = tasks, context, spawn, wake
+    def __init__(self, driver: Driver, context: LLMContext) -> None:
+        self._driver = driver
+        self._context = context
         self._schemas: dict[Any, FunctionSchema] = {}
         self._running: dict[str, ToolCall] = {}
         self._guarded: dict[str, tuple[ToolCall, Handler]] = {}
@@ -64,8 +50,9 @@ class Tools:
         """The context that one request is sent with. The app's own stays the transcript."""
         built_in = [schema_of(tool) for tool in ask.request.tools]
         tools = self._offer([*built_in, *ask.tools], with_apps=ask.open_tools)
-        context = LLMContext(signed(ask.request.messages, llm), tools)
-        if ask.open_tools and not (ask.speech.visit and ask.speech.visit.step):
+        context = RequestContext(signed(ask.request.messages, llm), tools)
+        context.moment = ask.request.moment
+        if ask.open_tools and ask.request.moment.step is None:
             context.set_tool_choice(self._context.tool_choice)
         return context
 
@@ -94,14 +81,11 @@ class Tools:
             # Pipecat itself asks the model again when an image or an async result arrives.
             detached = isinstance(frame, UserImageRequestFrame) or not frame.cancel_on_interruption
             if detached and (call := self._running.get(frame.tool_call_id or "")):
-                self._tasks.tool_detached(call)
-                self._wake()
+                self._driver.tool_detached(call)
 
     def refresh(self) -> None:
-        """Put right the app's record of closing tools that Pipecat took for cancelled."""
-        scene = self._tasks.scene
-        ours = {*RESERVED_NAMES, *scene.plan.steps, *scene.plan.closing_names}
-        scene.app_tool_names = {tool.name for tool in tools_of(self._context)} - ours
+        """Note the app's own tools, and mend its record of closing tools that outlived a turn."""
+        self._driver.app_offers([tool.name for tool in tools_of(self._context)])
         for message in self._context.messages if self._late_results else ():
             if isinstance(message, dict) and message["role"] == "tool":
                 late = self._late_results.get(message["tool_call_id"])
@@ -109,67 +93,51 @@ class Tools:
                     message["content"] = late
 
     def _cancelled(self, frame: FunctionCallCancelFrame) -> None:
-        call, scene = self._running.pop(frame.tool_call_id, None), self._tasks.scene
+        call = self._running.pop(frame.tool_call_id, None)
         # Pipecat's own time-out asks the model again, which would abandon the rest of the turn.
-        if frame.run_llm and frame.tool_call_id in scene.turn.running:
+        if frame.run_llm and self._driver.awaits(frame.tool_call_id):
             frame.run_llm = False
             if call:
-                reason = wording.TOOL_FAILED.format(tool=call.name, cause="a time-out")
-                self._tasks.tool_returned(call, {"error": reason}, failed=True)
-                self._wake()
+                self._driver.tool_timed_out(call)
 
     def _returned(
         self, call: ToolCall, frame: FunctionCallResultFrame, wanted: FunctionCallResultProperties
     ) -> None:
-        scene = self._tasks.scene
-        is_steps = bool(scene.visit.step and call.name in scene.visit.step.tools)
-        reply = bool(frame.result or is_steps) and False not in (wanted.run_llm, frame.run_llm)
-        if call.id in scene.turn.running:
+        may_reply = False not in (wanted.run_llm, frame.run_llm)
+        if self._driver.awaits(call.id):
             # The stock re-run would wait for the audio to end, and would come once for each call.
             frame.properties = replace(wanted, run_llm=False)
-            scene.transcript.add_notes(self._context.messages)
-        self._tasks.tool_returned(call, frame.result, failed=bool(frame.error), reply=reply)
-        self._wake()
+        messages = self._context.messages
+        failed = bool(frame.error)
+        self._driver.tool_returned(call, frame.result, messages, failed=failed, may_reply=may_reply)
 
     async def _guard(self, params: FunctionCallParams) -> None:
-        """Run a closing tool in a task that a barge-in cannot cancel."""
+        """Pipecat's handler for a closing tool. A barge-in cancels this, and not the tool."""
         call, handler = self._guarded.pop(params.tool_call_id)
-        if not self._tasks.closing_tool_starts(call):
-            await params.result_callback({"refused": wording.NOT_RUN}, properties=_no_re_run())
-            self._wake()
-            return
-        answered = asyncio.get_running_loop().create_future()
-        self.closing.add(answered)
-        waiter = asyncio.current_task()
+        pipecats_task = asyncio.current_task()
+        wanted = FunctionCallResultProperties()
 
-        async def answer(result: Any, *, properties: Any = None, failed: bool = False) -> None:
-            if answered.done() or (properties and not properties.is_final):
-                return
-            answered.set_result(None)
-            self.closing.discard(answered)
-            self._tasks.tool_returned(call, result, failed=failed)
-            if waiter and not waiter.done() and not waiter.cancelling():
-                await params.result_callback(plain(result), properties=_no_re_run(properties))
+        async def start(answer: TakeResult) -> None:
+            async def result_callback(result: Any, *, properties: Any = None) -> None:
+                nonlocal wanted
+                if properties is None or properties.is_final:
+                    wanted = properties or wanted
+                    await answer(result)
+
+            await handler(replace(params, result_callback=result_callback))
+
+        async def keep(result: object) -> None:
+            if pipecats_task and not (pipecats_task.done() or pipecats_task.cancelling()):
+                properties = replace(wanted, run_llm=False)
+                await params.result_callback(plain(result), properties=properties)
             else:
                 self._late_results[call.id] = as_content(result)
                 self.refresh()
-            self._wake()
 
-        async def close() -> None:
-            seconds = private.timeout_of(handler) or limits.CLOSING_TOOL_SECONDS
-            try:
-                async with asyncio.timeout(seconds):
-                    await handler(replace(params, result_callback=answer))
-                    await asyncio.wait([answered])
-            except Exception as error:
-                logger.error(f"The closing tool {call.name!r} failed with {describe(error)}.")
-                reason = wording.TOOL_FAILED.format(tool=call.name, cause=type(error).__name__)
-                await answer({"error": reason}, failed=True)
-
-        await asyncio.wait([self._spawn(close())])
+        await self._driver.run_tool(call, start, keep, seconds=private.timeout_of(handler))
 
     def _offer(self, tools: Iterable[AppTool], *, with_apps: bool) -> ToolsSchema:
-        closing = self._tasks.scene.plan.closing_names
+        closing = self._driver.closing_tools
         offered = {
             schema.name: _with_handler(schema, None) if schema.name in closing else schema
             for schema in map(self._schema, tools)
@@ -184,8 +152,8 @@ class Tools:
 
     def _schema(self, tool: AppTool) -> FunctionSchema:
         """A tool's schema. Reading a function's docstring is slow, so it is done once."""
-        if isinstance(tool, FunctionSchema):
-            return tool
+        if not callable(tool):
+            return cast(FunctionSchema, tool)
         if tool not in self._schemas:
 
             @functools.wraps(tool)
@@ -201,7 +169,3 @@ def _with_handler(schema: FunctionSchema, handler: Handler | None) -> FunctionSc
     return FunctionSchema(
         schema.name, schema.description, schema.properties, schema.required, handler
     )
-
-
-def _no_re_run(wanted: FunctionCallResultProperties | None = None) -> FunctionCallResultProperties:
-    return replace(wanted or FunctionCallResultProperties(), run_llm=False)

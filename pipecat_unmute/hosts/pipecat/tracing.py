@@ -9,14 +9,16 @@ from pipecat.pipeline.worker import PipelineWorker
 from pipecat_unmute.events import Event
 from pipecat_unmute.runtime.reports import report
 from pipecat_unmute.steps.actions import Verdict
-from pipecat_unmute.steps.transcript import as_content
+from pipecat_unmute.values.store import as_content
 
 
 class Tracing:
     """Does nothing unless the worker has `enable_tracing=True`."""
 
     def __init__(self, worker: PipelineWorker, *, values: bool) -> None:
-        self._turns, self._values, self._turn = worker.turn_trace_observer, values, 1
+        self._turns = worker.turn_trace_observer
+        self._values = values
+        self._turn = 1
         if self._turns and worker.turn_tracking_observer:
             # The turn's span is closed by the time the call ends, so its number is kept.
             worker.turn_tracking_observer.add_event_handler("on_turn_started", self._turn_started)
@@ -28,15 +30,14 @@ class Tracing:
             self._start(fields.pop("event"), fields).end()
 
     @contextmanager
-    def span(self, name: str, step: str | None) -> Iterator[Callable[[Verdict], Verdict]]:
-        """Time a decision. The verdict is recorded by passing it through what this yields."""
+    def span(self, name: str, step: str | None) -> Iterator[Callable[[Verdict], None]]:
+        """Time a check. What this yields records its verdict."""
         span = self._start(name, {"step": step}) if self._turns else None
 
-        def record(verdict: Verdict) -> Verdict:
+        def record(verdict: Verdict) -> None:
             if span:
                 name = verdict if isinstance(verdict, str) else verdict.name
                 span.set_attribute("unmute.verdict", name)
-            return verdict
 
         try:
             yield record

@@ -47,7 +47,8 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     """Look along the whole pipeline, as other processors may sit in between."""
     order = [*_flattened(flows.pipeline_worker.pipeline)]
     place = order.index(flows)
-    before, after = order[:place][::-1], order[place + 1 :]
+    before = order[:place][::-1]
+    after = order[place + 1 :]
     user = next((p for p in before if isinstance(p, LLMUserAggregator | LLMService)), None)
     kinds = (LLMService, LLMSwitcher, LLMUserAggregator, type(flows))
     service = next((p for p in after if isinstance(p, kinds)), None)

@@ -5,16 +5,16 @@ from typing import Any
 from pipecat.frames.frames import Frame, LLMContextUserTurnFrame, LLMMessagesAppendFrame
 from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregator
 
-from pipecat_unmute.steps.transcript import Transcript
-
 
 class CallerWords:
     """Watches the user aggregator for spoken and typed turns."""
 
-    def __init__(self, user: LLMUserAggregator, transcript: Transcript) -> None:
-        self._transcript = transcript
-        self._count = self._stranded = 0
-        self._has_begun = False
+    def __init__(self, user: LLMUserAggregator) -> None:
+        # Messages that no turn has taken. The stranded ones lost their context frame.
+        self._count = 0
+        self._stranded = 0
+        # The user messages at the last `take`, or None before the first.
+        self._seen: list[Any] | None = None
         user.add_event_handler("on_before_process_frame", self._typed)
         user.add_event_handler("on_before_push_frame", self._spoken)
 
@@ -29,13 +29,24 @@ class CallerWords:
 
     def take(self, messages: list[Any]) -> int:
         """How many of these messages are the caller's, and new."""
-        count = self._count
-        # A text app may append to the context itself. So may any app, to start the call.
-        if not count and self._has_begun:
-            count = self._transcript.count_appended(messages)
-        self._has_begun = True
-        self._count = self._stranded = 0
+        said = [m for m in messages if isinstance(m, dict) and m["role"] == "user"]
+        count = self._count or self._count_appended(said)
+        self._seen = said
+        self._count = 0
+        self._stranded = 0
         return count
+
+    def _count_appended(self, said: list[Any]) -> int:
+        """A text app may append to the context itself. A rewritten context holds nothing new."""
+        if self._seen is None:
+            # Any app may append a message to start the call.
+            return 0
+        if not self._seen:
+            return len(said)
+        for count, message in enumerate(reversed(said)):
+            if message is self._seen[-1]:
+                return count
+        return 0
 
     def _typed(self, _: object, frame: Frame) -> None:
         if isinstance(frame, LLMMessagesAppendFrame):
@@ -44,4 +55,6 @@ class CallerWords:
     def _spoken(self, _: object, frame: Frame) -> None:
         if isinstance(frame, LLMContextUserTurnFrame) and not frame.speculation:
             # It is sent both ways, and only the first of the pair counts.
-            self._count += frame.id < (frame.broadcast_sibling_id or frame.id + 1)
+            sibling = frame.broadcast_sibling_id
+            if not sibling or frame.id < sibling:
+                self._count += 1

@@ -1,0 +1,271 @@
+"""Runs one call on a host: it carries out what the rules decide, within the time limits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+from pipecat_unmute import limits
+from pipecat_unmute.model import ModelRequest, ToolCall
+from pipecat_unmute.runtime.background import Background
+from pipecat_unmute.runtime.early import Early
+from pipecat_unmute.runtime.host import EarlyReply, Host
+from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.quiet import Quiet
+from pipecat_unmute.runtime.reply import ReplyReader
+from pipecat_unmute.runtime.settling import DriversPart
+from pipecat_unmute.runtime.side_models import SideModels
+from pipecat_unmute.runtime.tasks import CallTasks, inside_of
+from pipecat_unmute.runtime.tool_runs import StartTool, TakeResult, ToolRuns, failure
+from pipecat_unmute.runtime.warm_up import warm_up
+from pipecat_unmute.spec import RESERVED_NAMES
+from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
+
+Span: TypeAlias = Callable[[str, str | None], AbstractContextManager[Callable[[Verdict], object]]]
+"""Times a check. It takes a name and the step, and yields what to tell the verdict to."""
+
+
+@contextmanager
+def _no_span(name: str, step: str | None) -> Iterator[Callable[[Verdict], object]]:
+    yield lambda verdict: None
+
+
+class _SideRequest(NamedTuple):
+    action: Check | Summarize
+    task: asyncio.Task[None]
+
+
+class Driver:
+    """Runs `tasks` on `host`.
+
+    A host tells the driver of whatever the driver has a method for, and tells `tasks` the rest.
+
+    Args:
+        look_ahead: Send the likely next request early, if the host can.
+        span: Times each check, for tracing.
+
+    Attributes:
+        quiet: Takes a voice call's reports of the caller's voice.
+    """
+
+    def __init__(
+        self, tasks: CallTasks, host: Host, *, look_ahead: bool = True, span: Span = _no_span
+    ) -> None:
+        self.tasks = tasks
+        self.quiet = Quiet(tasks, self._wake_for_waiting_tool)
+        self._host = host
+        self._look_ahead = look_ahead
+        self._span = span
+        inside = inside_of(tasks)
+        self._scene = inside.scene
+        self._machine = inside.machine
+        self._settling = inside.settling
+        self._settling.driver = DriversPart(self._stop, self._decide_last)
+        self._background = Background()
+        self._early = Early(host, self._background)
+        self._tool_runs = ToolRuns(tasks, self._background, host.wake)
+        self._side_models = SideModels(self._scene.plan.spec.summarizer)
+        self._side_request: _SideRequest | None = None
+        self._call_ids: set[str] = set()
+
+    # The call.
+
+    async def warm_up(self) -> None:
+        """Load the libraries that the spec's values need, so that no reply waits for them."""
+        await warm_up(self._scene.plan, self._scene.reader)
+
+    async def work(self) -> None:
+        """Do all that is due. It streams replies, and never waits for a tool or a check."""
+        self._cancel_outdated_request()
+        while action := self.tasks.next():
+            match action:
+                case Ask():
+                    await self._reply(action)
+                case Say():
+                    await self._host.say(action)
+                case Run():
+                    await self._host.run_tools(action)
+                case Check() | Summarize():
+                    self._cancel_outdated_request()
+                    self._side_request = _SideRequest(action, self.spawn(self._ask_aside(action)))
+                case HangUp():
+                    await self._host.hang_up()
+        if not self.caller_is_speaking:
+            self._send_early()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something in the background, until the call is closed."""
+        return self._background.spawn(work)
+
+    def start_settling(self) -> None:
+        """The call is over. From now on no reply can save."""
+        self._settling.start()
+
+    async def close(self) -> None:
+        """Settle, then leave no task behind."""
+        await self._scene.state.settle_held()
+        self.quiet.close()
+        await self._background.close()
+
+    # The caller.
+
+    @property
+    def caller_is_speaking(self) -> bool:
+        """Whether the caller's turn is open."""
+        return self._scene.caller_is_speaking
+
+    def caller_stopped(self, messages: Sequence[Any], *, said: int = 0) -> None:
+        """The caller's speech brought no words, so what it held up goes on."""
+        self.tasks.caller_stopped(messages, said=said)
+        self._host.wake()
+
+    def interrupted(self) -> None:
+        """The host has cancelled `work`, the speech and the ordinary tools."""
+        self.tasks.interrupted()
+        self._early.discard()
+        if not self.caller_is_speaking:
+            self._wake_for_what_waited()
+
+    def played(self, speech: Speech, *, whole: bool = True) -> None:
+        """A speech came to its end. It was not `whole` if the TTS failed on any of it."""
+        self.tasks.played(speech, whole=whole)
+        self._wake_for_what_waited()
+
+    # Early requests.
+
+    def speculate(self, messages: Sequence[Any]) -> None:
+        """The caller's turn may be over. Request its reply early, which cannot act."""
+        self._early.want(self.tasks.preview(messages))
+
+    def model_changed(self) -> None:
+        """The app changed the model's settings, so an early request is out of date."""
+        self._early.discard()
+
+    # Tools.
+
+    async def run_tool(
+        self, call: ToolCall, start: StartTool, keep: TakeResult, *, seconds: float | None = None
+    ) -> None:
+        """Run one call of a `Run`, and report how it went. Cancelling this spares a closing tool.
+
+        Args:
+            start: Calls the tool, and gives it a function to answer through.
+            keep: Puts the result in the app's messages.
+            seconds: The tool's own time limit. The default is `limits.CLOSING_TOOL_SECONDS`.
+        """
+        await self._tool_runs.run(call, start, keep, seconds)
+
+    # For a host whose framework runs the ordinary tools.
+
+    @property
+    def closing_tools(self) -> Collection[str]:
+        """The names of the tools that must never run but through `run_tool`."""
+        return self._scene.plan.closing_names
+
+    def app_offers(self, tool_names: Collection[str]) -> None:
+        """The app offers these tools of its own in every step."""
+        ours = {*RESERVED_NAMES, *self._scene.plan.steps, *self.closing_tools}
+        self._machine.app_offers(set(tool_names) - ours)
+
+    def awaits(self, call_id: str) -> bool:
+        """Whether the turn waits for this call. The framework must not ask the model about it."""
+        return call_id in self._scene.turn.running
+
+    def tool_returned(
+        self,
+        call: ToolCall,
+        result: object,
+        messages: Sequence[Any],
+        *,
+        failed: bool,
+        may_reply: bool,
+    ) -> None:
+        """A tool gave its result. It may have added instructions to the app's `messages`."""
+        if self.awaits(call.id):
+            self._machine.app_wrote(messages)
+        step = self._scene.visit.step
+        # An empty result gets no reply, unless the step is waiting for it.
+        wants_reply = bool(result or (step and call.name in step.tools))
+        self.tasks.tool_returned(call, result, failed=failed, reply=may_reply and wants_reply)
+        self._host.wake()
+
+    def tool_timed_out(self, call: ToolCall) -> None:
+        """The framework gave up on a tool."""
+        self.tasks.tool_returned(call, failure(call, "a time-out"), failed=True)
+        self._host.wake()
+
+    def tool_detached(self, call: ToolCall) -> None:
+        """A tool goes on in the background, and the turn does not wait for it."""
+        self.tasks.tool_detached(call)
+        self._host.wake()
+
+    async def _reply(self, ask: Ask) -> None:
+        scene = self._scene
+        offered = {tool.name for tool in ask.request.tools}
+        names = offered.union(scene.plan.tool_names, scene.app_tool_names)
+        # Speech changes what the next request holds, so the guess is then known to be wrong.
+        reply = ReplyReader(ask, names, self._call_ids, on_words=self._early.discard)
+        early = self._early.take(ask)
+        self._send_early()
+        if not (early and await self._play(early, reply)):
+            await self._in_time(reply, self._host.stream_reply(reply))
+        self.tasks.replied(ask, reply.result())
+
+    async def _play(self, early: EarlyReply, reply: ReplyReader) -> bool:
+        """Whether the early request served as the reply, for better or worse."""
+        try:
+            return await self._in_time(reply, early.play(reply)) or reply.failed
+        finally:
+            early.task.cancel()
+
+    async def _in_time(self, reply: ReplyReader, answer: Awaitable[bool | None]) -> bool:
+        try:
+            async with asyncio.timeout(limits.REPLY_SECONDS):
+                return bool(await answer)
+        except Exception as error:
+            reply.failed = True
+            await self._host.report_failure(f"The reply ended with {describe(error)}.", error)
+            return False
+
+    def _send_early(self) -> None:
+        self._early.want(self.tasks.ahead() if self._look_ahead else None)
+
+    async def _ask_aside(self, action: Check | Summarize) -> None:
+        if isinstance(action, Summarize):
+            self.tasks.summarized(action, await self._side_models.summarize(action.request))
+        else:
+            self.tasks.decided(action, await self._decide("check", action.request, action.seconds))
+        self._host.wake()
+
+    async def _decide_last(self, request: ModelRequest, seconds: float) -> Verdict:
+        return await self._decide("settle", request, seconds, at_end=True)
+
+    async def _decide(
+        self, name: str, request: ModelRequest, seconds: float, *, at_end: bool = False
+    ) -> Verdict:
+        with self._span(name, self.tasks.step) as record:
+            model = self._host.model
+            verdict = await self._side_models.decide(model, request, seconds, at_end=at_end)
+            record(verdict)
+        return verdict
+
+    def _stop(self) -> Collection[asyncio.Future[None]]:
+        messages, said = self._host.last_words() or (None, 0)
+        self.tasks.end(messages, said=said)
+        self._early.discard()
+        self._cancel_outdated_request()
+        return list(self._tool_runs.closing)
+
+    def _cancel_outdated_request(self) -> None:
+        wanted = (self._scene.open_check, self._scene.summary_request)
+        if self._side_request and self._side_request.action not in wanted:
+            self._side_request.task.cancel()
+            self._side_request = None
+
+    def _wake_for_what_waited(self) -> None:
+        if self._scene.survives_barge_in or self._scene.turn.held_finish:
+            self._host.wake()
+
+    def _wake_for_waiting_tool(self) -> None:
+        if self._scene.turn.agenda:
+            self._host.wake()

@@ -1,0 +1,184 @@
+"""The rules of one call, as a host sees them."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, NamedTuple
+
+from pipecat_unmute.errors import SpecError
+from pipecat_unmute.ledger import LiveCall
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.runtime.settling import Settling
+from pipecat_unmute.spec import AgentSpec
+from pipecat_unmute.state import CallState, ledger_of
+from pipecat_unmute.steps import look_ahead, requests, wording
+from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Speech, Summarize, Verdict
+from pipecat_unmute.steps.conductor import Conductor
+from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.plan import plan_for
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.states import VoiceState
+from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.spoken import Reader
+
+
+class CallTasks:
+    """The tasks of one call. A host reports what happens, and does what `next()` returns."""
+
+    def __init__(self, spec: AgentSpec, state: CallState[Any], *, today: date) -> None:
+        if not isinstance(spec, AgentSpec):
+            raise SpecError("Pass an AgentSpec, as in AgentSpec(prompt, tasks=[task]).")
+        ledger = ledger_of(state)
+        if ledger.call:
+            raise ValueError("This CallState already serves a call. Make one for each call.")
+        model: Any = ledger.store.model
+        language = Language.of(spec.language, spec.phrases)
+        apologies = wording.apologies_in(language.code)
+        self._scene = Scene.opening(plan_for(spec, model), state, apologies)
+        self._machine = Machine(self._scene)
+        self._conductor = Conductor(self._scene, self._machine)
+        self._settling = Settling(self._scene, self._machine, self._conductor)
+        ledger.reader = Reader(language, today)
+        ledger.call = LiveCall(self._machine.app_changed_values, self._settling.wait)
+
+    @property
+    def step(self) -> str | None:
+        """The current step's name, or None while the main agent has the caller."""
+        return self._scene.visit.step_name
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a reply, a tool or a check is due or in flight."""
+        return self._scene.is_busy
+
+    @property
+    def gave_up_line(self) -> str:
+        """Spoken when the model fails or stays silent."""
+        return self._scene.apologies.general
+
+    @gave_up_line.setter
+    def gave_up_line(self, line: str) -> None:
+        self._scene.apologies.general = line
+
+    @property
+    def gave_up_after_tool_line(self) -> str:
+        """Spoken instead of `gave_up_line` after a step tool's result."""
+        return self._scene.apologies.after_tool
+
+    @gave_up_after_tool_line.setter
+    def gave_up_after_tool_line(self, line: str) -> None:
+        self._scene.apologies.after_tool = line
+
+    # The call.
+
+    def start(self, messages: Sequence[Any] = ()) -> None:
+        """Open the call in its resumed or starting task. `messages` were there before it."""
+        self._machine.start(messages)
+
+    def end(self, messages: Sequence[Any] | None = None, *, said: int = 1) -> None:
+        """Settling begins, and live replies can no longer save. `messages` adds last words."""
+        self._conductor.end(messages, said)
+
+    # The caller.
+
+    def voice_detected(self) -> None:
+        """The caller made a sound, which may turn out to begin a turn."""
+        self._machine.voice_detected()
+
+    def caller_may_go_on(self, may: bool) -> None:
+        """Whether the caller's voice ended only a moment ago. A closing tool waits while it did."""
+        self._machine.voice_changed(VoiceState.RECENT if may else VoiceState.QUIET)
+
+    def caller_started(self) -> None:
+        """The caller's turn began."""
+        self._machine.caller_started()
+
+    def interrupted(self) -> None:
+        """The reply, its speech and its tools were cancelled."""
+        self._machine.interrupted()
+
+    def caller_stopped(self, messages: Sequence[Any], *, said: int = 0) -> None:
+        """The caller's speech ended with no words. `said` counts earlier ones that had no turn."""
+        if said:
+            self._conductor.turn(messages, said)
+        else:
+            self._machine.caller_stopped(messages)
+
+    def turn(self, messages: Sequence[Any], *, said: int = 1, today: date | None = None) -> None:
+        """A reply is wanted.
+
+        Args:
+            messages: The whole conversation, as OpenAI chat messages.
+            said: How many of them are the caller's new words. It is 0 when the app asks.
+            today: The date, if it may have changed.
+        """
+        if today:
+            self._machine.date_changed(today)
+        self._conductor.turn(messages, said)
+
+    # What to do.
+
+    def next(self) -> Action | None:
+        """The next thing to do, or None until something else happens."""
+        return self._conductor.next_action()
+
+    def ahead(self) -> Ask | None:
+        """The request to send early, beside the reply or check in flight."""
+        return look_ahead.guess(self._scene)
+
+    def preview(self, messages: Sequence[Any]) -> Ask:
+        """What `turn(messages)` would most likely ask. It changes nothing."""
+        return requests.preview(self._scene, messages)
+
+    # How it went.
+
+    def replied(self, ask: Ask, reply: Reply) -> None:
+        """The model answered. The answer to an interrupted `Ask` is ignored."""
+        self._conductor.replied(ask, reply)
+
+    def closing_tool_starts(self, call: ToolCall) -> bool:
+        """Whether a `Run`'s closing tool may start now. If so it must be left to finish."""
+        return self._conductor.closing_tool_starts(call)
+
+    def tool_returned(
+        self, call: ToolCall, result: object, *, failed: bool = False, reply: bool = True
+    ) -> None:
+        """A tool gave its result. `failed` means it raised, and `reply` that it wants an answer."""
+        self._conductor.tool_returned(call, result, raised=failed, reply=reply)
+
+    def tool_detached(self, call: ToolCall) -> None:
+        """A tool goes on in the background, and the turn does not wait for it."""
+        self._conductor.tool_detached(call)
+
+    def decided(self, check: Check, verdict: Verdict) -> None:
+        """A check came back. The answer to one that is no longer wanted is ignored."""
+        self._machine.decided(check, verdict)
+
+    def summarized(self, request: Summarize, text: str) -> None:
+        """The summary came back. A blank one falls back to the spoken conversation."""
+        self._machine.summarized(request, text)
+
+    def playing(self, speech: Speech) -> None:
+        """The caller began to hear a speech."""
+        self._machine.playing(speech)
+
+    def played(self, speech: Speech, *, whole: bool = True) -> None:
+        """A speech came to its end. It was not `whole` if the TTS failed on any of it."""
+        self._machine.played(speech, whole=whole)
+
+    def app_spoke(self) -> None:
+        """The caller heard words from the app itself. Their next answer may be to those."""
+        self._machine.app_spoke()
+
+
+class Inside(NamedTuple):
+    """The parts of a `CallTasks` that the driver needs, and an app does not."""
+
+    scene: Scene
+    machine: Machine
+    conductor: Conductor
+    settling: Settling
+
+
+def inside_of(tasks: CallTasks) -> Inside:
+    """A call's inside, for the library's own use."""
+    return Inside(tasks._scene, tasks._machine, tasks._conductor, tasks._settling)

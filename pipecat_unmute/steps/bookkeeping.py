@@ -1,0 +1,198 @@
+"""Writes the record, for the machine. It changes the record first, then tells the listeners."""
+
+from collections.abc import Collection
+from typing import Any
+
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.events import Dropped, DropReason, Held, Saved, StepEnded
+from pipecat_unmute.ledger import Ledger
+from pipecat_unmute.model import Json
+from pipecat_unmute.record import Hold, Origin, TaskRecord
+from pipecat_unmute.steps.decisions import Save
+from pipecat_unmute.steps.plan import Plan, Step
+from pipecat_unmute.steps.route import Provisional, Route
+from pipecat_unmute.values.store import only
+
+
+class Bookkeeper:
+    """Keeps the part of a call that goes into snapshots."""
+
+    def __init__(self, plan: Plan, route: Route, ledger: Ledger[Any]) -> None:
+        self._plan = plan
+        self._route = route
+        self._ledger = ledger
+        self._record = ledger.record
+
+    # Tasks and steps.
+
+    def start_task(self, task: str) -> None:
+        """Start a task, or resume it."""
+        self._record.task = task
+        self._record.tasks.setdefault(task, TaskRecord())
+
+    def leave_task(self) -> None:
+        """Set the current task aside. It can be resumed."""
+        self._record.task = None
+
+    def complete_task(self, task: str) -> None:
+        """End a task. Starting it again is a new run."""
+        self._record.task = None
+        del self._record.tasks[task]
+        if task not in self._record.finished:
+            self._record.finished.append(task)
+
+    def advance(self, task: str, after: Step | None) -> Step | None:
+        """The task's next step to run. Those that are skipped on the way are reported."""
+        for step in self._route.remaining(task):
+            if not self._route.skips(step):
+                return step
+            if after is None or step.index > after.index:
+                self._ledger.emit(StepEnded(task, step.name, "skipped"))
+        return None
+
+    def mark_done(self, step: Step) -> None:
+        """End a step."""
+        progress = self._route.progress(step.task)
+        progress.done.append(step.name)
+        progress.redo = [name for name in progress.redo if name != step.name]
+
+    def redo(self, step: Step) -> None:
+        """Have a step run again at the caller's wish. Its values stay, unconfirmed."""
+        self._reopen(step)
+        if not self._route.is_rerun(step):
+            self._route.progress(step.task).redo.append(step.name)
+
+    def reopen_readers(self, changed: Collection[str], by: Step | None = None) -> None:
+        """Ask again the steps that read a changed value. In `by`'s task, only the later ones."""
+        for task, progress in self._record.tasks.items():
+            steps = self._plan.steps.get(task, ())
+            for step in self._route.later(by) if by and by.task == task else steps:
+                can_rerun = step.name in progress.done and step.name not in progress.closed
+                if can_rerun and not step.reads.isdisjoint(changed):
+                    self._reopen(step)
+
+    # Closing tools.
+
+    def mark_in_doubt(self, step: Step) -> None:
+        """A closing tool has started, so it may have acted whatever happens next."""
+        in_doubt = self._route.progress(step.task).in_doubt
+        if step.name not in in_doubt:
+            in_doubt.append(step.name)
+
+    def clear_doubt(self, step: Step) -> None:
+        """The closing tool has said how it went."""
+        self._route.progress(step.task).in_doubt.remove(step.name)
+
+    def mark_closed(self, step: Step) -> None:
+        """The closing tool has succeeded."""
+        self._route.progress(step.task).closed.append(step.name)
+
+    # Held values.
+
+    def hold(self, step: Step, values: Json) -> None:
+        """Keep an early finish's values."""
+        self._record.hold = Hold(step.name, values)
+        self._ledger.emit(Held(step.name, values))
+
+    def mark_hold_answered(self) -> None:
+        """The caller has spoken since the values were held, and may have objected."""
+        if self._record.hold:
+            self._record.hold.answered = True
+
+    def drop_hold(self, reason: DropReason) -> None:
+        """Give up the held values, if there are any."""
+        if hold := self._record.hold:
+            self._record.hold = None
+            self._ledger.emit(Dropped(hold.step, hold.values, reason))
+
+    # Saved values.
+
+    def save(self, step: Step, save: Save) -> None:
+        """Put a step's values in the state, and undo what the old ones had led to."""
+        route = self._route
+        applied_before = [later for later in route.later(step) if route.still_applies(later)]
+        before = self._ledger.store.inputs()
+        changed = self._ledger.store.commit(save.change)
+        if lists := step.lists & save.values.keys():
+            route.progress(step.task).appended[step.name] = only(save.values, lists)
+        self._note_trust(step, save, changed)
+        self._note_provisional(step, save, before)
+        self._record.hold = None
+        if save.ends_step:
+            self.mark_done(step)
+        cleared = [self._clear(later) for later in applied_before if not route.still_applies(later)]
+        self.reopen_readers(changed, step)
+        saved = self._saved_events(step, save)
+        if save.left_out:
+            self._ledger.emit(Dropped(step.name, save.left_out, "no_evidence"))
+        for event in (*saved, *cleared):
+            self._ledger.emit(event)
+
+    def keep_provisional(self, names: Collection[str]) -> None:
+        """The caller has agreed to these values, so they are never undone."""
+        for name in names:
+            self._route.provisional.pop(name, None)
+
+    def undo_provisional(self) -> None:
+        """Undo the saves that counted on a read-back, which the caller never agreed to."""
+        route = self._route
+        for name in list(route.provisional):
+            step, replaced = route.provisional.pop(name)
+            if name not in route.saved_by(step):
+                continue
+            offered = only(route.answers(step), [name])
+            try:
+                self._ledger.forget([name], keep=replaced)
+            except InvalidValue:
+                # The model has no default for it, or another value depends on it.
+                continue
+            route.progress(step.task).appended.get(step.name, {}).pop(name, None)
+            self._reopen(step)
+            self._ledger.emit(Dropped(step.name, offered, "no_evidence"))
+
+    def _note_trust(self, step: Step, save: Save, changed: Collection[str]) -> None:
+        record = self._record
+        if step.task in record.finished and not self._route.progress(step.task).done:
+            # A new run's answers must not pass for one set with those of the run before.
+            for other in self._plan.steps[step.task]:
+                self._ledger.unconfirm(self._route.saved_by(other))
+        self._ledger.unconfirm(save.values)
+        record.confirmed += [name for name in save.values if name in save.confirmed]
+        # A value that a closing tool only took as it stood still comes from where it did.
+        own = [name for name in save.values if name in step.variables or name in changed]
+        record.origins |= dict.fromkeys(own, Origin(save.source, step.name))
+
+    def _note_provisional(self, step: Step, save: Save, before: Json) -> None:
+        for name in save.values:
+            earlier = self._route.provisional.pop(name, None)
+            if name in save.provisional:
+                replaced = earlier.replaced if earlier else only(before, [name])
+                self._route.provisional[name] = Provisional(step, replaced)
+
+    def _saved_events(self, step: Step, save: Save) -> list[Saved]:
+        """One event, or two when only some of the values are confirmed."""
+        saved = {name: getattr(self._ledger.store.values, name) for name in save.values}
+        sure = only(saved, save.confirmed)
+        unsure = only(saved, saved.keys() - sure.keys())
+        if sure and unsure:
+            return [
+                Saved(step.name, sure, save.source, confirmed=True),
+                Saved(step.name, unsure, save.source, confirmed=False),
+            ]
+        confirmed = not unsure and save.source != "call_end"
+        return [Saved(step.name, saved, save.source, confirmed)]
+
+    def _clear(self, step: Step) -> Dropped:
+        """Take back the answers of a step that the caller's new answer has made pointless."""
+        saved = self._route.saved_by(step)
+        values = only(self._route.answers(step), saved)
+        lists = {name: self._route.items_of_others(step, name) for name in step.lists}
+        self._reopen(step)
+        self._ledger.forget(saved, keep=lists)
+        self._route.progress(step.task).appended.pop(step.name, None)
+        return Dropped(step.name, values, "step_skipped")
+
+    def _reopen(self, step: Step) -> None:
+        progress = self._route.progress(step.task)
+        progress.done = [name for name in progress.done if name != step.name]
+        self._ledger.unconfirm(step.variables)

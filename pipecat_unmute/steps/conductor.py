@@ -1,0 +1,177 @@
+"""The order in which things are decided. It asks a rule, and has the machine carry that out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.steps import (
+    answering,
+    built_ins,
+    closing,
+    corrections,
+    ending,
+    finishing,
+    speaking,
+    talk,
+    triage,
+)
+from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Run, Verdict
+from pipecat_unmute.steps.decisions import RunTools, StartClosingTool
+from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.states import LastReply, TurnState, VoiceState
+from pipecat_unmute.steps.visit import ToolResult
+
+
+class Conductor:
+    """Handles each of a host's reports that needs a rule."""
+
+    def __init__(self, scene: Scene, machine: Machine) -> None:
+        self._scene = scene
+        self._machine = machine
+
+    def turn(self, messages: Sequence[Any], said: int) -> None:
+        """A reply is wanted."""
+        self._machine.turn_began(messages, said)
+        self._machine.apply(corrections.taken_back(self._scene, said))
+
+    def next_action(self) -> Action | None:
+        """The next thing for the host to do, or None until something else happens."""
+        scene = self._scene
+        turn = scene.turn
+        if turn.is_asking or (scene.caller_is_speaking and turn.state is not TurnState.OPEN):
+            return None
+        if scene.survives_barge_in:
+            return self._machine.take_surviving_action()
+        if not (turn.agenda or turn.running or scene.caller_is_speaking or scene.has_ended):
+            self._apply_what_waited()
+        if turn.agenda:
+            return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
+        if not turn.is_due or scene.is_waiting:
+            return None
+        self._machine.apply(speaking.next_move(scene))
+        return self.next_action()
+
+    def replied(self, ask: Ask, reply: Reply) -> None:
+        """The model answered."""
+        scene = self._scene
+        if not (scene.turn.is_asking and scene.turn.ask is ask):
+            return
+        text = reply.text.strip()
+        self._machine.replied(ask, text)
+        is_goodbye = bool(text) and scene.visit.ends_call
+        if reply.failed:
+            self._machine.apply(speaking.after_failure())
+        elif reply.calls and not is_goodbye:
+            self._take_calls(reply)
+        elif text or (reply.withheld and not scene.has_ended):
+            self._machine.reply_only_talked()
+            self._machine.apply(talk.after_reply(scene))
+            self._cover_withheld_reply()
+        elif not (reply.waits or scene.has_ended):
+            self._machine.apply(speaking.after_empty_reply(scene))
+
+    def closing_tool_starts(self, call: ToolCall) -> bool:
+        """Whether a closing tool may start now."""
+        decisions = closing.on_start(self._scene, call)
+        self._machine.apply(decisions)
+        return any(isinstance(decision, StartClosingTool) for decision in decisions)
+
+    def tool_returned(self, call: ToolCall, result: object, *, raised: bool, reply: bool) -> None:
+        """A tool gave its result."""
+        scene = self._scene
+        was_awaited = call.id in scene.turn.running
+        if scene.closing_call and call.id == scene.closing_call.id:
+            self._closing_tool_returned(call, result, raised=raised)
+        else:
+            outcome = ToolResult(result, succeeded=not (raised or closing.is_error(result)))
+            self._machine.tool_returned(call, outcome, raised=raised, reply=reply)
+        if was_awaited and not scene.turn.running:
+            self._machine.all_tools_returned()
+            self._apply_built_ins()
+
+    def tool_detached(self, call: ToolCall) -> None:
+        """A tool goes on in the background."""
+        was_awaited = call.id in self._scene.turn.running
+        self._machine.tool_detached(call)
+        if was_awaited and not self._scene.turn.running:
+            self._apply_built_ins()
+
+    def end(self, messages: Sequence[Any] | None, said: int) -> None:
+        """Settling begins. `messages` holds the caller's last words."""
+        if messages is not None:
+            self._machine.hear(messages, said)
+            self._machine.apply(corrections.taken_back(self._scene, said))
+        self._machine.end()
+
+    def last_check(self) -> Check | None:
+        """Settle what needs no model, and return the one check that does."""
+        self._machine.apply(ending.unfinished_closing_call(self._scene))
+        self._machine.closing_tool_abandoned()
+        move = ending.last_move(self._scene)
+        if isinstance(move, Check):
+            return move
+        self._machine.apply(move)
+        return None
+
+    def last_verdict(self, verdict: Verdict) -> None:
+        """The last check came back."""
+        self._machine.apply(ending.after_verdict(self._scene, verdict))
+
+    def _must_wait(self, action: Action) -> bool:
+        """A closing tool waits for quiet, since "Yes... but" has a pause in it."""
+        scene = self._scene
+        if not (isinstance(action, Run) and action.closing):
+            return False
+        return scene.caller_is_speaking or scene.voice is VoiceState.RECENT or scene.has_ended
+
+    def _take_calls(self, reply: Reply) -> None:
+        """The app's tools run first, under the step that called them. Built-in calls follow."""
+        visit = self._scene.visit
+        calls = triage.triage_calls(self._scene, reply.calls)
+        self._machine.reply_called(calls.built_ins, reply.reasoning, runs_tools=bool(calls.to_run))
+        self._machine.apply(calls.refusals)
+        if calls.to_run:
+            self._machine.apply([RunTools(calls.to_run)])
+        else:
+            self._apply_built_ins()
+        self._machine.calls_taken(visit)
+
+    def _apply_built_ins(self) -> None:
+        self._machine.apply(built_ins.decide(self._scene, self._machine.take_built_ins()))
+
+    def _closing_tool_returned(self, call: ToolCall, result: object, *, raised: bool) -> None:
+        scene = self._scene
+        must_reply = scene.turn.is_due
+        succeeded = not raised and closing.is_success(scene.step.rules[call.name], result)
+        self._machine.closing_tool_returned(call, ToolResult(result, succeeded), raised=raised)
+        if succeeded:
+            self._machine.apply(closing.on_success(scene, call, result, must_reply=must_reply))
+
+    def _apply_what_waited(self) -> None:
+        """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
+        if verdict := self._machine.take_verdict():
+            self._apply_verdict(verdict)
+            self._cover_withheld_reply()
+        if call := self._machine.take_held_finish():
+            self._machine.apply(finishing.on_finish(self._scene, call, "finish"))
+
+    def _apply_verdict(self, verdict: Verdict) -> None:
+        scene = self._scene
+        visit = scene.visit
+        self._machine.apply(corrections.named_by_check(scene, verdict))
+        if answering.awaits_verdict(scene):
+            self._machine.apply(answering.after_verdict(scene, verdict))
+            return
+        self._machine.apply(talk.after_verdict(scene, verdict))
+        if scene.visit is visit:
+            self._machine.apply(talk.move_on(scene))
+
+    def _cover_withheld_reply(self) -> None:
+        """Say something if the reply was withheld, and neither a check nor a rule has followed."""
+        scene = self._scene
+        if scene.turn.last_reply is not LastReply.WITHHELD or scene.open_check:
+            return
+        self._machine.withheld_reply_covered()
+        if not scene.turn.is_due:
+            self._machine.apply(speaking.after_withheld_reply(scene))

@@ -1,0 +1,824 @@
+"""Every change to a call's state. The other files in `steps/` read the scene and return decisions.
+
+A call is several small machines that run side by side. Each has its table below, or, where its
+states carry data, its methods in `Machine`. An event that a state does not list leaves it as it is.
+
+These rules couple them:
+
+- Words answer only what the caller had heard as they began to speak. So the step moves to ANSWERED,
+  and the read-back does, only if `Speaking.heard` names it.
+- The caller's words start a new `Turn` and end any check, whose verdict would be out of date.
+- A barge-in throws the `Turn` away. The step, the check and a running closing tool go on.
+- Entering a step makes a reply due, and ends the check and the summary of the step before.
+- A closing tool that has run stays `Tried` until the caller speaks in its step.
+- Once the call is settling, no step is entered and no refusal asks for a reply.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any, Literal, TypeAlias, TypeVar, assert_never
+
+from pipecat_unmute import limits
+from pipecat_unmute.events import (
+    Checked,
+    ClosingToolStarted,
+    Dropped,
+    DropReason,
+    Outcome,
+    Refused,
+    Settled,
+    StepEnded,
+    StepStarted,
+)
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.steps import decisions as do
+from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Run, Say, Summarize, Verdict
+from pipecat_unmute.steps.bookkeeping import Bookkeeper
+from pipecat_unmute.steps.scene import (
+    Decided,
+    NoCheck,
+    Pending,
+    Ready,
+    Running,
+    Scene,
+    Silent,
+    Speaking,
+    Tried,
+    Turn,
+    VoiceDetected,
+)
+from pipecat_unmute.steps.states import (
+    CallPhase,
+    FinishState,
+    LastReply,
+    LineState,
+    ReadBackState,
+    ReplyState,
+    StepState,
+    TurnState,
+    VoiceState,
+)
+from pipecat_unmute.steps.visit import HandBack, ReadBack, Speech, ToolResult, Visit
+
+StateT = TypeVar("StateT")
+EventT = TypeVar("EventT")
+Table: TypeAlias = dict[StateT, dict[EventT, StateT]]
+
+CallEvent = Literal["started", "ended", "settled"]
+CALL: Table[CallPhase, CallEvent] = {
+    CallPhase.NEW: {"started": CallPhase.LIVE, "ended": CallPhase.SETTLING},
+    CallPhase.LIVE: {"ended": CallPhase.SETTLING},
+    CallPhase.SETTLING: {"settled": CallPhase.SETTLED},
+    CallPhase.SETTLED: {},
+}
+
+ReplyEvent = Literal["owed", "not_needed", "requested", "replied"]
+REPLY: Table[ReplyState, ReplyEvent] = {
+    ReplyState.IDLE: {"owed": ReplyState.DUE},
+    ReplyState.DUE: {"not_needed": ReplyState.IDLE, "requested": ReplyState.ASKING},
+    ReplyState.ASKING: {"replied": ReplyState.IDLE},
+}
+
+# Each reply sets this machine afresh. The table is what happens between replies.
+LastReplyEvent = Literal["withheld", "covered", "tools_returned"]
+LAST_REPLY: Table[LastReply, LastReplyEvent] = {
+    LastReply.NOTHING: {"withheld": LastReply.WITHHELD},
+    LastReply.WITHHELD: {"covered": LastReply.NOTHING},
+    LastReply.STATEMENT: {"tools_returned": LastReply.NOTHING},
+    LastReply.QUESTION: {"tools_returned": LastReply.QUESTION_BEFORE_RESULTS},
+    LastReply.QUESTION_BEFORE_RESULTS: {},
+}
+
+StepEvent = Literal["opened", "answered", "checked"]
+STEP: Table[StepState, StepEvent] = {
+    StepState.OPENING: {"opened": StepState.ASKED},
+    StepState.ASKED: {"answered": StepState.ANSWERED},
+    StepState.ANSWERED: {"checked": StepState.CHECKED},
+    StepState.CHECKED: {"answered": StepState.ANSWERED},
+}
+
+ReadBackEvent = Literal[
+    "said", "played", "answered", "checked", "unclear", "agreed", "talked_over", "set_aside"
+]
+READ_BACK: Table[ReadBackState, ReadBackEvent] = {
+    ReadBackState.READING: {
+        "played": ReadBackState.HEARD,
+        # The caller began their turn before the line was repeated.
+        "answered": ReadBackState.ANSWERED,
+        "set_aside": ReadBackState.STALE,
+    },
+    ReadBackState.HEARD: {
+        "said": ReadBackState.READING,
+        "answered": ReadBackState.ANSWERED,
+        "talked_over": ReadBackState.STALE,
+        "set_aside": ReadBackState.STALE,
+    },
+    ReadBackState.ANSWERED: {
+        "agreed": ReadBackState.AGREED,
+        "checked": ReadBackState.JUDGING,
+        "unclear": ReadBackState.HEARD,
+        "set_aside": ReadBackState.STALE,
+    },
+    ReadBackState.JUDGING: {
+        "agreed": ReadBackState.AGREED,
+        "answered": ReadBackState.ANSWERED,
+        "unclear": ReadBackState.HEARD,
+        "set_aside": ReadBackState.STALE,
+    },
+    # A barge-in can stop the tool from starting. The answer is then read again.
+    ReadBackState.AGREED: {
+        "answered": ReadBackState.ANSWERED,
+        "checked": ReadBackState.JUDGING,
+        "unclear": ReadBackState.HEARD,
+        "set_aside": ReadBackState.STALE,
+    },
+    # The caller began their turn before the line went stale.
+    ReadBackState.STALE: {"answered": ReadBackState.ANSWERED},
+}
+
+_HOLD_IS_DROPPED_AS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
+
+
+def _after(table: Table[StateT, EventT], state: StateT, event: EventT) -> StateT:
+    return table[state].get(event, state)
+
+
+class Machine:
+    """Owns a call's `Scene`. A public method is a thing that happened, or `apply`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._books = Bookkeeper(scene.plan, scene.route, scene.ledger)
+        self._emit = scene.ledger.emit
+        self._note_resumed_values()
+
+    # The call.
+
+    def start(self, messages: Sequence[Any] = ()) -> None:
+        """Open the call in its resumed or starting task, once."""
+        scene = self._scene
+        if scene.phase is not CallPhase.NEW:
+            return
+        scene.phase = _after(CALL, scene.phase, "started")
+        scene.transcript.replace(messages)
+        if scene.record.task:
+            self._start_task(scene.record.task)
+        elif scene.plan.start and scene.plan.start not in scene.record.finished:
+            self._start_task(scene.plan.start)
+        if scene.visit.ends_call:
+            # The earlier call did all the steps, and this caller has yet to be heard.
+            scene.visit = Visit(None, StepState.ASKED)
+        if scene.record.hold and scene.record.hold.step != scene.visit.step_name:
+            self._books.drop_hold("invalid")
+        scene.turn = Turn()
+
+    def end(self) -> None:
+        """Settling begins."""
+        scene = self._scene
+        scene.phase = _after(CALL, scene.phase, "ended")
+        scene.summary_request = None
+        scene.check = NoCheck()
+
+    def settled(self, open_step: str | None) -> None:
+        """Nothing more can be saved. Report all that the call was given and could not save."""
+        scene = self._scene
+        scene.phase = _after(CALL, scene.phase, "settled")
+        self._books.drop_hold("failed")
+        if scene.visit.incomplete:
+            self._emit(Dropped(scene.step.name, scene.visit.incomplete, "incomplete"))
+        self._report_unproven()
+        self._report_corrections()
+        self._books.undo_provisional()
+        self._emit(Settled(open_step, saved=open_step != scene.visit.step_name))
+
+    def date_changed(self, today: date) -> None:
+        """Words such as "tomorrow" are read from this date."""
+        self._scene.ledger.reader = replace(self._scene.reader, today=today)
+
+    def app_changed_values(self, names: Collection[str]) -> None:
+        """The steps that read them are asked again."""
+        self._books.reopen_readers(names)
+
+    def app_offers(self, tool_names: Collection[str]) -> None:
+        """The app offers these tools in every step."""
+        self._scene.app_tool_names = tool_names
+
+    def app_wrote(self, messages: Sequence[Any]) -> None:
+        """A tool may have added instructions to the app's messages during this turn."""
+        self._scene.transcript.add_notes(messages)
+
+    # The caller: Silent -> VoiceDetected -> Speaking -> Silent.
+
+    def voice_detected(self) -> None:
+        """The caller made a sound."""
+        scene = self._scene
+        if not scene.caller_is_speaking:
+            scene.caller = VoiceDetected(scene.visit.heard_so_far)
+
+    def voice_changed(self, voice: VoiceState) -> None:
+        """The caller's voice is recent, or no longer is."""
+        self._scene.voice = voice
+
+    def caller_started(self) -> None:
+        """The caller's turn began."""
+        self.start()
+        scene = self._scene
+        if isinstance(scene.caller, VoiceDetected):
+            scene.caller = Speaking(scene.caller.heard)
+        else:
+            scene.caller = Speaking(scene.visit.heard_so_far)
+        scene.sounds_since_words += 1
+        self._books.mark_hold_answered()
+
+    def caller_stopped(self, messages: Sequence[Any]) -> None:
+        """The caller's turn brought no words, so what it cut short is taken up again."""
+        scene = self._scene
+        old = scene.turn
+        if old.state is not TurnState.OPEN:
+            self.turn_began(messages, said=0)
+            if old.state is TurnState.INTERRUPTED and not old.is_due:
+                self._reply("not_needed")
+        if scene.caller_is_speaking:
+            scene.caller = Silent()
+
+    def hear(self, messages: Sequence[Any], said: int) -> None:
+        """Take the app's messages, of which `said` are the caller's new words."""
+        scene = self._scene
+        if said and not scene.caller_is_speaking:
+            self.caller_started()
+        scene.transcript.replace(messages)
+        if not said:
+            return
+        assert isinstance(scene.caller, Speaking)
+        heard = scene.caller.heard
+        visit = scene.visit
+        scene.caller = Silent()
+        scene.caller_turns += 1
+        scene.sounds_since_words = 0
+        scene.check = NoCheck()
+        self._reset_rounds()
+        self._books.mark_hold_answered()
+        visit.turns += said
+        if heard.visit is visit:
+            self._step(visit, "answered")
+            visit.finish = FinishState.OFFERED
+            if isinstance(scene.closing, Tried):
+                scene.closing = Ready()
+        if visit.read_back and heard.read_back is visit.read_back:
+            self._read_back(visit.read_back, "answered")
+            visit.read_back.answers += said
+        elif visit.read_back:
+            self._read_back(visit.read_back, "set_aside")
+            visit.read_back.answers = 0
+
+    # The turn: OPEN -> INTERRUPTED or CUT_SHORT -> OPEN.
+
+    def turn_began(self, messages: Sequence[Any], said: int) -> None:
+        """A reply is wanted: to the caller's words, or by the app if `said` is 0."""
+        self.start()
+        old = self._scene.turn
+        self._scene.turn = turn = Turn(reply=ReplyState.DUE)
+        self.hear(messages, said)
+        if not said:
+            turn.ended_tasks = old.ended_tasks
+            turn.untold_ids = old.untold_ids
+        if said or old.built_ins:
+            self._carry_over_tools(old)
+
+    def interrupted(self) -> None:
+        """The reply, its speech and its tools were cancelled."""
+        scene = self._scene
+        old = scene.turn
+        for speech in old.unplayed:
+            if speech is scene.visit.announcement:
+                scene.visit.announcement = None
+            if speech.must_be_heard:
+                again = replace(speech, is_last=False)
+                scene.survives_barge_in.append(Say(speech.must_be_heard, again))
+        if scene.visit.ends_call and not scene.caller_is_speaking:
+            self._hang_up()
+        state = TurnState.CUT_SHORT if scene.has_more_to_say else TurnState.INTERRUPTED
+        scene.turn = Turn(state, ended_tasks=old.ended_tasks)
+
+    def take_surviving_action(self) -> Say | HangUp:
+        """The host takes the next action that a barge-in does not cancel."""
+        action = self._scene.survives_barge_in.popleft()
+        if isinstance(action, Say):
+            self._note_speech(action.text, action.speech)
+        return action
+
+    def take_action(self) -> Action:
+        """The host takes the next action of the turn."""
+        turn = self._scene.turn
+        action = turn.agenda.popleft()
+        if isinstance(action, Ask):
+            self._reply("requested")
+            turn.ask = action
+        return action
+
+    # The model's reply.
+
+    def replied(self, ask: Ask, text: str) -> None:
+        """The reply is in, and these are the words of it that go to the caller."""
+        turn = self._scene.turn
+        self._reply("replied")
+        turn.last_reply = LastReply.NOTHING
+        if text:
+            turn.last_reply = LastReply.QUESTION if text.endswith("?") else LastReply.STATEMENT
+            self._note_speech(text, ask.speech)
+
+    def reply_only_talked(self) -> None:
+        """The reply called nothing. The caller's next words are to it, not to a read-back."""
+        scene = self._scene
+        self._last_reply("withheld")
+        if scene.turn.reply_spoke:
+            self._reset_rounds()
+            scene.turn.empty_replies = 0
+        if scene.visit.read_back:
+            self._read_back(scene.visit.read_back, "set_aside")
+
+    def withheld_reply_covered(self) -> None:
+        """Something else is about to be said in place of a withheld reply."""
+        self._last_reply("covered")
+
+    def reply_called(
+        self, built_ins: Sequence[ToolCall], reasoning: Iterable[Any], *, runs_tools: bool
+    ) -> None:
+        """The reply made calls. Its built-in ones wait for the app's tools."""
+        scene = self._scene
+        scene.turn.held_finish = None
+        scene.turn.built_ins = list(built_ins)
+        for message in reasoning:
+            scene.transcript.add(message, only_for=None if runs_tools else scene.visit)
+
+    def take_built_ins(self) -> list[ToolCall]:
+        """The built-in calls have no more tools to wait for."""
+        turn = self._scene.turn
+        calls = turn.built_ins
+        turn.built_ins = []
+        return calls
+
+    def calls_taken(self, visit: Visit) -> None:
+        """The rules have dealt with a reply that made calls in this visit."""
+        scene = self._scene
+        turn = scene.turn
+        turn.empty_replies = 0
+        if turn.reply_spoke and turn.is_due and scene.visit is visit and not turn.running:
+            # One more reply may put a refusal right. More would only repeat themselves aloud.
+            turn.refused_aloud += 1
+            if turn.refused_aloud > 1:
+                self._reply("not_needed")
+
+    def take_held_finish(self) -> ToolCall | None:
+        """The held finish, if the caller has now heard the tools' results."""
+        turn = self._scene.turn
+        if self._scene.visit.has_untold_result:
+            return None
+        call = turn.held_finish
+        turn.held_finish = None
+        return call
+
+    # Tools. The closing tool: Ready -> Running -> Tried -> Ready.
+
+    def tool_returned(
+        self, call: ToolCall, result: ToolResult, *, raised: bool, reply: bool
+    ) -> None:
+        """An ordinary tool gave its result. `reply` is whether it wants an answer."""
+        scene = self._scene
+        visit = scene.visit
+        if reply and call.id in scene.turn.running:
+            self._reply("owed")
+        self._note_answer(call, result)
+        if not raised:
+            scene.calls_already_run.append(call)
+        if visit.step and call.name in visit.step.tools and call.id in visit.call_ids:
+            self._note_step_result(result)
+
+    def closing_tool_returned(self, call: ToolCall, result: ToolResult, *, raised: bool) -> None:
+        """The closing tool gave its result. One that raised stays in doubt."""
+        scene = self._scene
+        scene.closing = Tried()
+        self._reply("owed")
+        self._note_answer(call, result)
+        self._note_step_result(result)
+        if not raised:
+            self._books.clear_doubt(scene.step)
+        if result.succeeded:
+            self._books.mark_closed(scene.step)
+
+    def closing_tool_abandoned(self) -> None:
+        """The call's end can wait no longer for the closing tool."""
+        self._scene.closing = Ready()
+
+    def tool_detached(self, call: ToolCall) -> None:
+        """A tool goes on in the background, and the turn does not wait for it."""
+        self._scene.calls_already_run.append(call)
+        self._scene.turn.running.pop(call.id, None)
+
+    def all_tools_returned(self) -> None:
+        """Whatever the reply said, it said before it knew the results."""
+        self._last_reply("tools_returned")
+
+    # The check: NoCheck -> Pending -> Decided -> NoCheck.
+
+    def decided(self, check: Check, verdict: Verdict) -> None:
+        """A verdict came in. One that is no longer wanted is ignored."""
+        scene = self._scene
+        if check is not scene.open_check:
+            return
+        scene.check = Decided(check, verdict)
+        name: Any = verdict
+        if isinstance(verdict, ToolCall):
+            name = "start" if verdict.name in scene.plan.task_tools else verdict.name
+        self._emit(Checked(scene.visit.step_name, name))
+
+    def take_verdict(self) -> Verdict | None:
+        """The verdict to act on, if one is in."""
+        scene = self._scene
+        if not isinstance(scene.check, Decided):
+            return None
+        verdict = scene.check.verdict
+        if scene.is_judging_a_yes:
+            self._reply("owed")
+        scene.check = NoCheck()
+        return verdict
+
+    def summarized(self, request: Summarize, text: str) -> None:
+        """A summary came in. One that is no longer wanted is ignored."""
+        scene = self._scene
+        if request is scene.summary_request:
+            scene.summary_request = None
+            scene.visit.summary = text.strip()
+
+    # What the caller hears.
+
+    def playing(self, speech: Speech) -> None:
+        """The caller began to hear a speech."""
+        self._scene.turn.started.add(speech)
+        if speech.opens:
+            self._step(speech.visit, "opened")
+
+    def played(self, speech: Speech, *, whole: bool) -> None:
+        """A speech came to its end. Only a whole one tells a result or a read-back."""
+        if speech.is_last:
+            self._hang_up()
+        if whole:
+            self.playing(speech)
+            speech.visit.results_heard = max(speech.visit.results_heard, speech.results_told)
+            if speech.read_back:
+                self._read_back(speech.read_back, "played")
+
+    def app_spoke(self) -> None:
+        """The caller heard the app's own words: a greeting, or something said over a read-back."""
+        visit = self._scene.visit
+        if not self._scene.caller_turns:
+            self._step(visit, "opened")
+        if visit.read_back:
+            self._read_back(visit.read_back, "talked_over")
+
+    # Decisions.
+
+    def apply(self, decisions: Iterable[do.Decision]) -> None:
+        """Carry out what a rule decided, in order."""
+        for decision in decisions:
+            self._apply(decision)
+
+    def _apply(self, decision: do.Decision) -> None:
+        scene = self._scene
+        visit = scene.visit
+        turn = scene.turn
+        match decision:
+            case do.StartTask(task):
+                self._start_task(task)
+            case do.EndStep(outcome, request):
+                self._end_step(outcome, request)
+            case do.Reopen(step, values):
+                self._books.redo(step)
+                scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
+            case do.ForgetCorrections(steps):
+                scene.corrections = {k: v for k, v in scene.corrections.items() if k not in steps}
+
+            case do.Save():
+                self._save(decision)
+            case do.HoldValues(values):
+                self._books.hold(scene.step, values)
+            case do.DropHold(reason):
+                self._books.drop_hold(reason)
+            case do.NoteUnproven(values):
+                visit.unproven = values
+            case do.NoteIncomplete(values):
+                visit.incomplete = values
+            case do.Unconfirm(names):
+                scene.ledger.unconfirm(names)
+            case Dropped():
+                self._emit(decision)
+
+            case do.Refuse():
+                self._refuse(decision)
+            case do.WithdrawFinish():
+                visit.finish = FinishState.WITHDRAWN
+            case do.HoldFinish(call):
+                turn.held_finish = call
+            case do.RunTools(calls):
+                self._run_tools(calls)
+
+            case do.PutToCaller(read_back):
+                visit.read_back = read_back
+                self._reply("owed")
+            case do.SayReadBack():
+                self._say_read_back(scene.read_back)
+            case do.AskYesOrNo():
+                self._ask_yes_or_no(scene.read_back)
+            case do.Agreed():
+                self._agree(scene.read_back)
+            case do.NotAgreed(declined):
+                self._read_back(scene.read_back, "set_aside")
+                if declined:
+                    visit.declined.append(declined)
+            case do.LetModelAsk():
+                scene.read_back.model_questions -= 1
+
+            case do.StartClosingTool(call, agreed):
+                self._start_closing_tool(call, agreed)
+            case do.WithdrawCall(call):
+                del turn.running[call.id]
+                self._reply("owed")
+            case do.MarkDone(step):
+                self._books.mark_done(step)
+            case do.ReportRefusal(tool, reason):
+                self._emit(Refused(visit.step_name, tool, reason))
+            case do.SayResult():
+                self._say_result(decision)
+
+            case do.Announce():
+                self._announce()
+            case do.SayInstead(line):
+                self._say_as_reply(line, Speech(visit, opens=True))
+            case do.Apologise():
+                self._apologise()
+            case do.AskAgain():
+                turn.empty_replies += 1
+                self._reply("owed")
+            case Ask():
+                scene.rounds += 1
+                turn.agenda.append(decision)
+            case Check():
+                self._start_check(decision)
+            case Summarize():
+                scene.summary_request = decision
+                turn.agenda.append(decision)
+            case _:
+                assert_never(decision)
+
+    # Moving between steps.
+
+    def _start_task(self, task: str) -> None:
+        self._books.start_task(task)
+        self._scene.failed_steps = []
+        self._enter(self._scene.next_visit(task, self._books.advance(task, after=None)))
+
+    def _end_step(self, outcome: Outcome, request: str) -> None:
+        scene = self._scene
+        step = scene.step
+        if outcome == "left":
+            self._books.leave_task()
+            self._report_corrections()
+        elif outcome == "failed":
+            self._books.mark_done(step)
+            scene.failed_steps.append(step.name)
+        self._books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
+        self._report_unproven()
+        self._emit(StepEnded(step.task, step.name, outcome))
+        if scene.has_ended:
+            scene.visit = Visit(None)
+            if scene.route.likely_next(step.task, step) is None:
+                self._books.complete_task(step.task)
+        elif outcome == "left":
+            self._enter(Visit(None, hand_back=HandBack(step.task, request)))
+        else:
+            self._enter(scene.next_visit(step.task, self._books.advance(step.task, after=step)))
+
+    def _enter(self, visit: Visit) -> None:
+        scene = self._scene
+        turn = scene.turn
+        scene.visit = visit
+        scene.summary_request = None
+        scene.check = NoCheck()
+        scene.closing = Ready()
+        turn.built_ins = []
+        turn.held_finish = None
+        turn.empty_replies = 0
+        turn.last_result = None
+        self._last_reply("covered")
+        self._reply("owed")
+        if visit.hand_back:
+            turn.ended_tasks.add(visit.hand_back.task)
+            if visit.hand_back.request is None:
+                self._books.complete_task(visit.hand_back.task)
+        if step := visit.step:
+            if step.name in scene.route.progress(step.task).in_doubt:
+                scene.closing = Tried()
+            if step.spec.opening == "listen" and not step.spec.announce:
+                self._step(visit, "opened")
+                self._reply("not_needed")
+            self._emit(StepStarted(step.task, step.name))
+
+    def _hang_up(self) -> None:
+        scene = self._scene
+        if scene.line is LineState.OPEN:
+            scene.line = LineState.HANGING_UP
+            scene.survives_barge_in.append(HangUp())
+
+    # Values.
+
+    def _save(self, save: do.Save) -> None:
+        scene = self._scene
+        self._books.save(scene.step, save)
+        for name, value in save.values.items():
+            scene.hearing.note_saved(name, value, by_a_tool=name in save.from_tools)
+        if save.source != "tool":
+            scene.spoken_finishes = scene.spoken_finishes + 1 if scene.turn.reply_spoke else 0
+
+    def _report_unproven(self) -> None:
+        visit = self._scene.visit
+        if values := visit.unproven:
+            visit.unproven = {}
+            self._emit(Dropped(self._scene.step.name, values, "no_evidence"))
+
+    def _report_corrections(self) -> None:
+        """The call will not get back to the reopened steps now, so their new values are lost."""
+        corrections = self._scene.corrections
+        self._scene.corrections = {}
+        for step, values in corrections.items():
+            if values:
+                self._emit(Dropped(step, values, "went_back"))
+
+    def _note_resumed_values(self) -> None:
+        """A snapshot does not say who gave a value in a step with tools. Assume that a tool did."""
+        scene = self._scene
+        for task, progress in scene.record.tasks.items():
+            for step in scene.plan.steps.get(task, ()):
+                if step.tools and step.name in progress.done:
+                    for name, value in scene.route.answers(step).items():
+                        by_a_tool = not step.is_tool_input(name)
+                        scene.hearing.note_saved(name, value, by_a_tool=by_a_tool)
+
+    # Tools.
+
+    def _refuse(self, refusal: do.Refuse) -> None:
+        scene = self._scene
+        call = refusal.call
+        arguments = call.arguments
+        if not isinstance(arguments, Mapping) or len(str(arguments)) > limits.MAX_VALUE_CHARS:
+            # Sent back as they came, they could make the provider reject the next request.
+            call = ToolCall(call.name, {}, call.id)
+        scene.visit.call_ids.add(call.id)
+        scene.transcript.add_call(call, {"refused": refusal.reason}, only_for=scene.visit)
+        self._reply("owed" if refusal.ask_again and not scene.has_ended else "not_needed")
+        self._emit(Refused(scene.visit.step_name, call.name, refusal.reason))
+
+    def _run_tools(self, calls: Sequence[ToolCall]) -> None:
+        scene = self._scene
+        step = scene.visit.step
+        scene.turn.running = {call.id: call for call in calls}
+        scene.visit.call_ids.update(scene.turn.running)
+        if step and any(call.name in step.tools for call in calls):
+            self._books.drop_hold("tool_called_again")
+        tools = step.spec.tools if step else scene.plan.spec.tools
+        closing = next((call for call in calls if scene.rule_for(call)), None)
+        scene.turn.agenda.append(Run(calls, tuple(tools), closing))
+
+    def _carry_over_tools(self, old: Turn) -> None:
+        """With interruptions off, tools outlive their turn, and one reply serves both turns."""
+        turn = self._scene.turn
+        turn.running = old.running
+        turn.built_ins = old.built_ins
+        for run in (action for action in old.agenda if isinstance(action, Run)):
+            if run.closing:
+                # It was waiting for quiet, and the caller's new words may be against it.
+                turn.running = {c.id: c for c in turn.running.values() if c not in run.calls}
+                turn.built_ins = []
+            else:
+                turn.agenda.append(run)
+
+    def _start_closing_tool(self, call: ToolCall, agreed: Collection[str]) -> None:
+        scene = self._scene
+        scene.closing = Running(call)
+        scene.check = NoCheck()
+        scene.visit.read_back = None
+        self._books.keep_provisional(agreed)
+        self._books.mark_in_doubt(scene.step)
+        self._emit(ClosingToolStarted(scene.step.name, call.name))
+
+    def _note_answer(self, call: ToolCall, result: ToolResult) -> None:
+        scene = self._scene
+        if scene.turn.running.pop(call.id, None):
+            scene.transcript.add_call(call, result.value)
+        scene.turn.untold_ids.add(call.id)
+        if result.succeeded:
+            scene.hearing.note_result(call, result.value)
+
+    def _note_step_result(self, result: ToolResult) -> None:
+        scene = self._scene
+        scene.visit.results.append(result)
+        scene.turn.last_result = result
+        if result.succeeded:
+            scene.visit.finish = FinishState.OFFERED
+
+    def _reset_rounds(self) -> None:
+        self._scene.rounds = 0
+        self._scene.calls_already_run = []
+
+    # Read-backs and checks.
+
+    def _say_read_back(self, read_back: ReadBack) -> None:
+        visit = self._scene.visit
+        self._read_back(read_back, "said")
+        read_back.answers = 0
+        speech = Speech(visit, opens=True, results_told=len(visit.results), read_back=read_back)
+        self._say_as_reply(read_back.line, speech)
+
+    def _ask_yes_or_no(self, read_back: ReadBack) -> None:
+        self._read_back(read_back, "unclear")
+        read_back.answers = 0
+        read_back.clarifications += 1
+        self._say_as_reply(self._scene.phrases.yes_or_no_line, Speech(self._scene.visit))
+
+    def _agree(self, read_back: ReadBack) -> None:
+        self._read_back(read_back, "agreed")
+        if read_back.proposal:
+            self._scene.visit.read_back = None
+        else:
+            # The closing tool runs first, and its result makes a reply due again.
+            self._reply("not_needed")
+
+    def _start_check(self, check: Check) -> None:
+        scene = self._scene
+        scene.check = Pending(check)
+        scene.turn.agenda.append(check)
+        if check.agreement:
+            self._read_back(scene.read_back, "checked")
+        else:
+            self._step(scene.visit, "checked")
+
+    # Fixed lines.
+
+    def _announce(self) -> None:
+        scene = self._scene
+        spec = scene.step.spec
+        assert spec.announce
+        is_whole_opening = spec.opening == "listen"
+        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening)
+        self._say(scene.fill_line(spec.announce), scene.visit.announcement)
+        if is_whole_opening:
+            self._reply("not_needed")
+
+    def _say_result(self, result: do.SayResult) -> None:
+        scene = self._scene
+        visit = scene.visit
+        line = scene.fill_line(result.line, result.values)
+        # With no step to open and no newer words to answer, the line is the whole reply.
+        is_whole_reply = visit.step is None and not result.must_reply
+        if is_whole_reply:
+            self._reply("not_needed")
+        is_last = is_whole_reply and visit.ends_call
+        speech = Speech(visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line)
+        scene.survives_barge_in.append(Say(line, speech))
+
+    def _apologise(self) -> None:
+        scene = self._scene
+        line = scene.apologies.after_tool if scene.turn.last_result else scene.apologies.general
+        scene.turn.empty_replies = 0
+        # The apology asks a question, so the words after it are an answer in this step.
+        self._say_as_reply(line, Speech(scene.visit, opens=True, is_last=scene.visit.ends_call))
+
+    def _say_as_reply(self, line: str, speech: Speech) -> None:
+        self._reply("not_needed")
+        self._say(line, speech)
+
+    def _say(self, line: str, speech: Speech) -> None:
+        self._note_speech(line, speech)
+        self._scene.turn.agenda.append(Say(line, speech))
+
+    def _note_speech(self, text: str, speech: Speech) -> None:
+        scene = self._scene
+        scene.transcript.add({"role": "assistant", "content": text})
+        scene.turn.speeches.append(speech)
+        scene.turn.untold_ids.clear()
+
+    # The tables.
+
+    def _reply(self, event: ReplyEvent) -> None:
+        turn = self._scene.turn
+        turn.reply = _after(REPLY, turn.reply, event)
+
+    def _last_reply(self, event: LastReplyEvent) -> None:
+        turn = self._scene.turn
+        turn.last_reply = _after(LAST_REPLY, turn.last_reply, event)
+
+    def _step(self, visit: Visit, event: StepEvent) -> None:
+        visit.state = _after(STEP, visit.state, event)
+
+    def _read_back(self, read_back: ReadBack, event: ReadBackEvent) -> None:
+        read_back.state = _after(READ_BACK, read_back.state, event)
