@@ -15,19 +15,53 @@ from pipecat_unmute.values.utterance import Utterance, split_words
 LetsThrough = Literal["all", "statements", "questions", "nothing"]
 Claims = Literal["kept", "dropped", "end_the_reply"]
 
-# A dot after a digit may be a decimal point, so there it takes a space to end the sentence.
-_SENTENCE = re.compile(r"(?s).*?(?:(?:[!?。！？\n]|(?<!\d)\.|\.(?=\s))[.!?\"')\]*]*)")  # noqa: RUF001
-_LONGEST_SENTENCE = 400
-# An app strips these further on, and needs both tags to do so.
-_REASONING = re.compile(r"(?s)\s*<(think|thinking|thought|reasoning)>")
-_ECHO_WORDS = 5
-_ABOUT_US = re.compile(
-    r"""(?ix) \b(ask|tell)\ the\ caller\b | \bautomatic\ note\b | \bcarry\ on\.?(\)|$)
-    | \byour\ current\ step\b
-    | \b(call|calls|called|calling|invoke|invoking)\ (the\ )?\W?finish\b | ^\W*finish\W*(:|$)
-    | [\[(*"']finish[\])*"'] | \bleave\ task\b | \bgo\ back\ to\ step\b(?!\ \w)"""
+_SENTENCE = re.compile(
+    r"""
+    .*?
+    (?: [!?。！？\n]
+      | (?<!\d) \.
+      | \. (?=\s)    # A dot after a digit may be a decimal point, so it needs a space after it.
+    )
+    [.!?"')\]*]*     # Closing marks stay with their sentence.
+    """,  # noqa: RUF001
+    re.VERBOSE | re.DOTALL,
 )
-_ORDER = re.compile(r"(?i)\W*(ask|call|find out|collect|pregunta|pide|llama|averigua|the caller)\b")
+_MAX_SENTENCE_CHARS = 400
+_ENDS_AS_QUESTION = re.compile(r"[?？]\W*$")  # noqa: RUF001
+_FIRST_WORD = re.compile(r"\s*(?P<word>¿|[^\W\d]+(?=\s))")
+# "Tell me" and "let me know" ask too, but our notes also begin with these words.
+_NOTE_OPENERS = frozenset({"tell", "let", "give", "say", "to"})
+# Reasoning passes whole, because an app strips it further on and needs both tags to do so.
+_REASONING = re.compile(r"(?s)\s*<(?P<tag>think|thinking|thought|reasoning)>")
+# This many words in a row from one of our notes show that the model is repeating it.
+_ECHO_WORDS = 5
+_MIN_ECHO_WORDS = 4
+_ABOUT_OUR_NOTES = re.compile(
+    r"""
+    \b (ask|tell) [ ]the[ ]caller \b
+  | \b automatic[ ]note \b
+  | \b carry[ ]on \.? (\)|$)
+  | \b your[ ]current[ ]step \b
+  | \b (call|calls|called|calling|invoke|invoking) [ ] (the[ ])? \W? finish \b
+  | ^ \W* finish \W* (:|$)                  # "Finish." or "Finish: Tuesday"
+  | [\[(*"'] finish [\])*"']                # "[finish]"
+  | \b leave[ ]task \b
+  | \b go[ ]back[ ]to[ ]step \b (?![ ]\w)   # "Go back to step two" can be meant for the caller.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_OPENS_AS_ORDER = re.compile(
+    r"(?i)\W*(ask|call|find out|collect|pregunta|pide|llama|averigua|the caller)\b"
+)
+# "Book" and "finish" are ordinary words too, so a name counts only when it is written as code.
+_CODE_NAME = re.compile(
+    r"""
+    `(\w+)                               # `book`
+  | ([a-z]\w*_\w+)                       # take_name
+  | (\w+) \W? [ ] (?:tool|function) \b   # the book tool
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +72,8 @@ class Screen:
         names: The tools, tasks and steps, whose names are not for the caller.
         orders: The app's words to the model, such as "Ask which day.".
         read_backs: The `confirm` lines. A model's copy of one would get a yes that does nothing.
-        lets_through: Code may be about to ask a question, or to say everything itself.
+        lets_through: The kind of sentence that may be spoken. It is "statements" when code is
+            about to ask a question, and "nothing" when code says everything itself.
         claims: What becomes of "You're booked": kept, dropped, or dropped with all that follows.
     """
 
@@ -65,121 +100,147 @@ class SpeechStream:
     def __init__(self, screen: Screen) -> None:
         self.withheld = False
         self._screen = screen
-        self._text = ""
-        self._released = 0
+        self._pending = ""
+        # The first word of a question can be spoken before the rest of it has arrived.
+        self._chars_sent_early = 0
         self._has_spoken = False
-        self._dropped_last = False
-        self._is_over = screen.lets_through == "nothing"
+        self._dropped_last_sentence = False
+        self._drops_the_rest = screen.lets_through == "nothing"
 
     def feed(self, chunk: str) -> str:
         """The sentences that this chunk completed, as far as they may be spoken."""
-        self._text += chunk
+        self._pending += chunk
         spoken = ""
-        while size := self._next_size():
-            spoken += self._take(size)
+        while length := self._next_sentence_length():
+            spoken += self._take_sentence(length)
         return spoken + self._first_word_of_question()
 
     def close(self) -> str:
         """The last sentence, which had no full stop."""
-        return self._take(len(self._text))
+        return self._take_sentence(len(self._pending))
 
-    def _next_size(self) -> int:
-        if opened := _REASONING.match(self._text):
-            end = self._text.find(closing := f"</{opened[1]}>")
-            return end + len(closing) if end >= 0 else 0
-        if found := _SENTENCE.match(self._text, 0, _LONGEST_SENTENCE):
-            return found.end()
-        if len(self._text) > _LONGEST_SENTENCE:
-            return self._text.rfind(" ", 1, _LONGEST_SENTENCE) + 1 or _LONGEST_SENTENCE
+    def _next_sentence_length(self) -> int:
+        """The length of the first pending sentence, or 0 while it is not complete."""
+        if reasoning := _REASONING.match(self._pending):
+            closing_tag = f"</{reasoning['tag']}>"
+            position = self._pending.find(closing_tag)
+            return position + len(closing_tag) if position >= 0 else 0
+        if sentence := _SENTENCE.match(self._pending, 0, _MAX_SENTENCE_CHARS):
+            return sentence.end()
+        if len(self._pending) > _MAX_SENTENCE_CHARS:
+            last_space = self._pending.rfind(" ", 1, _MAX_SENTENCE_CHARS)
+            return last_space + 1 if last_space >= 0 else _MAX_SENTENCE_CHARS
         return 0
 
-    def _take(self, size: int) -> str:
-        sentence, self._text = self._text[:size], self._text[size:]
-        released, self._released = self._released, 0
-        if self._dropped_last:
+    def _take_sentence(self, length: int) -> str:
+        """Remove a sentence from the pending text, and return what is to be spoken of it."""
+        sentence = self._pending[:length]
+        self._pending = self._pending[length:]
+        already_sent = self._chars_sent_early
+        self._chars_sent_early = 0
+        if self._dropped_last_sentence:
             # A closing bracket can come after the full stop that ended the dropped sentence.
             sentence = sentence.lstrip(".!?)]*")
-        if not (self._is_over or any(map(str.isalnum, sentence))):
-            return sentence[released:]
+        has_words = any(map(str.isalnum, sentence))
+        if not has_words and not self._drops_the_rest:
+            return sentence[already_sent:]
         if _REASONING.match(sentence) or self._allows(sentence):
             self._has_spoken = True
-            self._dropped_last = False
-            return sentence[released:]
-        self._dropped_last = True
-        self.withheld |= bool(sentence.strip())
+            self._dropped_last_sentence = False
+            return sentence[already_sent:]
+        self._dropped_last_sentence = True
+        if sentence.strip():
+            self.withheld = True
         return ""
 
     def _first_word_of_question(self) -> str:
-        """A TTS starts on a sentence only once the next has begun, so a question's start is sent.
+        """The first word of the pending sentence, if it opens a question.
 
+        A TTS starts on a sentence only once the next has begun, so this word is sent early.
         Nearly all that the screen drops is a statement, so this seldom leaves a stray word.
         """
-        is_open = self._screen.lets_through in ("all", "questions") and not self._is_over
-        if self._released or not (self._has_spoken and is_open):
+        if self._chars_sent_early or self._drops_the_rest or not self._has_spoken:
             return ""
-        found = re.match(r"\s*(¿|[^\W\d]+(?=\s))", self._text)
-        if not found or found[1].lower() not in _question_openers(self._screen.phrases):
+        if self._screen.lets_through not in ("all", "questions"):
             return ""
-        self._released = found.end()
+        found = _FIRST_WORD.match(self._pending)
+        if not found or found["word"].lower() not in _question_openers(self._screen.phrases):
+            return ""
+        self._chars_sent_early = found.end()
         return found[0]
 
     def _allows(self, sentence: str) -> bool:
         screen = self._screen
-        if self._is_over or _is_a_note(sentence, screen):
+        if self._drops_the_rest or _is_a_note(sentence, screen):
             return False
-        if any(_copies(sentence, line) for line in screen.read_backs):
+        if any(_copies_line(sentence, line) for line in screen.read_backs):
             return False
         if screen.claims != "kept" and is_claim(sentence, screen.phrases):
-            self._is_over = screen.claims == "end_the_reply"
+            if screen.claims == "end_the_reply":
+                self._drops_the_rest = True
             return False
-        is_question = bool(re.search(r"[?？]\W*$", sentence))  # noqa: RUF001
-        return screen.lets_through in ("all", "questions" if is_question else "statements")
+        kind = "questions" if _ENDS_AS_QUESTION.search(sentence) else "statements"
+        return screen.lets_through in ("all", kind)
 
 
 def is_claim(sentence: str, phrases: Phrases) -> bool:
     """Whether a sentence says that something is done. "Nothing is booked yet" does not."""
-    claims = _claims(phrases)
-    if not claims or not _has_any(split_words(sentence), claims):
+    claims = _claim_phrases(phrases)
+    if not claims or not _has_phrase(split_words(sentence), claims):
         return False
     for clause in re.split(r"[,;:]", sentence):
-        said = Utterance(clause, phrases)
-        opens_question = bool(said.words) and "question" in said.words[0].kinds and said.asks
-        is_conditional = bool(said.words) and said.words[0].kinds >= {"link", "contrast"}
-        denies = said.has("negation") or any(word.kinds == {"no"} for word in said.words[:2])
-        if _has_any(split_words(clause), claims) and not (
-            opens_question or denies or is_conditional
-        ):
+        if _has_phrase(split_words(clause), claims) and _asserts(Utterance(clause, phrases)):
             return True
     return False
 
 
+def _asserts(clause: Utterance) -> bool:
+    """Whether a clause states a fact, and is not a question, a condition or a denial."""
+    first_kinds = clause.words[0].kinds if clause.words else frozenset()
+    is_question = "question" in first_kinds and clause.asks
+    # A word such as "if" is listed both as a link and as a contrast.
+    is_condition = first_kinds >= {"link", "contrast"}
+    opens_with_no = any(word.kinds == {"no"} for word in clause.words[:2])
+    return not (is_question or is_condition or opens_with_no or clause.has("negation"))
+
+
 def _is_a_note(sentence: str, screen: Screen) -> bool:
+    """Whether a sentence repeats or discusses what was written for the model alone."""
     words = split_words(sentence)
-    if _ABOUT_US.search(sentence) or _has_any(words, _note_fragments()):
+    if _ABOUT_OUR_NOTES.search(sentence) or _has_phrase(words, _note_fragments()):
         return True
-    if _has_any(words, [("this", "step")]) and "step" not in screen.orders.lower():
+    # An app whose own prompt speaks of steps may be guiding the caller through some.
+    if _has_phrase(words, [("this", "step")]) and "step" not in screen.orders.lower():
         return True
-    if _ORDER.match(sentence) and " ".join(words) in " ".join(split_words(screen.orders)):
+    if _OPENS_AS_ORDER.match(sentence) and " ".join(words) in _bare_words(screen.orders):
         return len(words) > 2
-    # "book" and "finish" are ordinary words too, so those count only when they name a tool.
-    named = re.findall(r"(?i)`(\w+)|([a-z]\w*_\w+)|(\w+)\W? (?:tool|function)\b", sentence)
-    return any(name.lower() in screen.names for names in named for name in names)
+    # Each match fills one of the pattern's groups, and leaves the others empty.
+    matches = _CODE_NAME.findall(sentence)
+    return any(name.lower() in screen.names for groups in matches for name in groups)
 
 
-def _copies(sentence: str, line: str) -> bool:
+def _copies_line(sentence: str, line: str) -> bool:
     """Whether a sentence is one of a fixed line's, with anything in place of its values."""
-    said = " ".join(split_words(sentence))
-    for own in re.split(r"(?<=[.!?])\s+", line):
-        fixed = [" ".join(split_words(part)) for part in template.fixed_parts(own)]
+    said = _bare_words(sentence)
+    for line_sentence in re.split(r"(?<=[.!?])\s+", line):
+        fixed = [_bare_words(part) for part in template.fixed_parts(line_sentence)]
+        # A sentence as short as "For {{name}}?" would match much ordinary speech.
         is_distinct = len(" ".join(fixed).split()) > 2
         if is_distinct and re.fullmatch(".+".join(map(re.escape, fixed)), said):
             return True
     return False
 
 
-def _has_any(words: list[str], phrases: Collection[tuple[str, ...]]) -> bool:
-    runs = (words[i : i + n] for i in range(len(words)) for n in range(1, _ECHO_WORDS + 1))
-    return any(tuple(run) in phrases for run in runs)
+def _bare_words(text: str) -> str:
+    return " ".join(split_words(text))
+
+
+def _has_phrase(words: list[str], phrases: Collection[tuple[str, ...]]) -> bool:
+    for start in range(len(words)):
+        for length in range(1, _ECHO_WORDS + 1):
+            if tuple(words[start : start + length]) in phrases:
+                return True
+    return False
 
 
 @cache
@@ -187,25 +248,22 @@ def _note_fragments() -> frozenset[tuple[str, ...]]:
     """Each five words in a row of our notes, and each whole sentence of four."""
     fragments = set()
     for note in wording.NOTES:
-        for words in map(split_words, re.split(r"\{\w+\}|[.:]", note)):
-            starts = range(max(len(words) - _ECHO_WORDS, 0) + 1) if len(words) >= 4 else ()
-            fragments |= {tuple(words[start : start + _ECHO_WORDS]) for start in starts}
+        for stretch in re.split(r"\{\w+\}|[.:]", note):
+            words = split_words(stretch)
+            if len(words) < _MIN_ECHO_WORDS:
+                continue
+            last_start = max(len(words) - _ECHO_WORDS, 0)
+            for start in range(last_start + 1):
+                fragments.add(tuple(words[start : start + _ECHO_WORDS]))
     return frozenset(fragments)
 
 
 @lru_cache(maxsize=64)
-def _claims(phrases: Phrases) -> frozenset[tuple[str, ...]]:
+def _claim_phrases(phrases: Phrases) -> frozenset[tuple[str, ...]]:
     return frozenset(tuple(split_words(claim))[:_ECHO_WORDS] for claim in phrases.claim)
 
 
 @lru_cache(maxsize=64)
 def _question_openers(phrases: Phrases) -> frozenset[str]:
-    # "Tell me" and "let me know" ask too, but so do our notes begin.
-    first = {phrase.split()[0] for phrase in phrases.question} - {
-        "tell",
-        "let",
-        "give",
-        "say",
-        "to",
-    }
-    return frozenset({"¿", *first})
+    first_words = {phrase.split()[0] for phrase in phrases.question}
+    return frozenset({"¿", *(first_words - _NOTE_OPENERS)})
