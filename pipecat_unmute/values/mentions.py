@@ -1,14 +1,14 @@
 """Finds the days, times, numbers and choices in an utterance, by reading its spans."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.values.dates import WEEKDAYS, TwoReadings, read_date, read_time
@@ -16,7 +16,12 @@ from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.utterance import Utterance, split_words
 
-_LONGEST_SPAN = 9
+_MAX_SPAN_WORDS = 9
+# A longer run of numbers is a dictation, and holds no day or time.
+_MAX_RUN_WORDS = 3 * _MAX_SPAN_WORDS
+# `stem` removes at most this many letters, as from "booking".
+_MAX_ENDING = 3
+_AND = ("and", "y")
 # Reading a date is slow, and a turn of nothing but numbers has thousands of spans.
 _MAX_DATE_READS = 100
 _MONTHS = "january february march april may june july august september october november december"
@@ -40,7 +45,8 @@ class Mentions:
 
     def __init__(self, utterance: Utterance, reader: Reader) -> None:
         self.utterance = utterance
-        self.reader, self._language = reader, reader.language
+        self.reader = reader
+        self._language = reader.language
         self._words = [word.text for word in utterance.words]
         self._dates: dict[bool, list[Mention]] = {}
 
@@ -53,111 +59,123 @@ class Mentions:
     @cached_property
     def clock_times(self) -> list[Mention]:
         """The times that can be nothing else: "3 pm" or "15:30", and not a lone "3"."""
-        words = self._language.words.time_words
-
-        def read(span: range) -> tuple[Any, ...]:
-            # "1 night" is a stay.
-            if all(self._is_plain_number(i) or self._words[i] == "night" for i in span):
-                return ()
-            # The Spanish "cuarto" is a quarter as well as a fourth.
-            said = self._words[span.start : span.stop]
-            if any(self._language.is_ordinal(word) and word not in words for word in said):
-                return ()
-            return self._read_time(span)
-
-        return [*self._longest(self._runs(lambda word: word in words), read)]
+        time_words = self._language.words.time_words
+        runs = self._runs(lambda word: word in time_words)
+        return list(_longest_readable(runs, self._read_clock_time))
 
     @cached_property
     def times(self) -> list[Mention]:
         """The times. With no clock time, numbers count, as in "at three thirty"."""
         if self.clock_times:
             return self.clock_times
-        marks = self._language.words.before_an_hour
-        hours = (n.span for n in self.numbers if self._stands_alone(n.span, after=marks))
-        return [Mention(span, readings) for span in hours if (readings := self._read_time(span))]
+        times = []
+        for number in self.numbers:
+            is_hour = self._stands_alone(number.span, after=self._language.words.before_an_hour)
+            if is_hour and (readings := self._read_time(number.span)):
+                times.append(Mention(number.span, readings))
+        return times
 
     @cached_property
     def numbers(self) -> list[Mention]:
         """The numbers that are no part of a clock time or a date."""
         if not any(map(self._language.is_number, self._words)):
             return []
-        days = (day for day in self.dates() if not all(map(self._is_plain_number, day.span)))
-        taken = {index for other in (*self.clock_times, *days) for index in other.span}
-        joins = (*self._language.words.number_words, "and", "y")
-        runs = self._runs(lambda word: word in joins, without=taken, across_commas=False)
+        # A lone "5" can be a day, and it is still a number.
+        days = [day for day in self.dates() if not all(map(self._is_plain_number, day.span))]
+        taken = _indexes_of([*self.clock_times, *days])
+        joining_words = (*self._language.words.decimal_points, *_AND)
+        runs = self._runs(lambda word: word in joining_words, without=taken, across_commas=False)
         return [mention for run in runs for mention in self._read_numbers(run)]
 
     def choices(self, options: Sequence[Any]) -> list[Mention]:
         """The options. "Premium economy" is no mention of "economy"."""
-        found = [Mention(span, (o,)) for o in options for span in self.spans_of(str(o))]
-        longest = [m for m in found if not any(set(m.span) < set(other.span) for other in found)]
+        found = []
+        for option in options:
+            found += [Mention(span, (option,)) for span in self.spans_of(str(option))]
+        longest = [mention for mention in found if not _is_inside_another(mention, found)]
         return sorted(longest, key=lambda mention: mention.span.start)
 
     def calendar_words(self) -> set[str]:
         """The words about days and times, also where they name none: "week", "evening"."""
-        names = _date_words(self._language)[0].union(self._language.words.time_words)
-        return {word.text for word in self.utterance.unknown if word.text in names}
+        known = _date_words(self._language).names.union(self._language.words.time_words)
+        return {word.text for word in self.utterance.unknown if word.text in known}
 
     def spans_of(self, text: str) -> list[range]:
         """Where whole words make up a text, however it is spaced: "blow dry", "D A N A"."""
         wanted = stem("".join(map(self._as_digits, split_words(text))))
+        words = self._words_with_digits
         spans = []
-        starts = (i for i, word in enumerate(self._digit_words) if word[0] == wanted[:1])
-        for start in starts:
+        for start, first_word in enumerate(words):
+            if first_word[0] != wanted[:1]:
+                continue
             joined = ""
-            for stop in range(start + 1, len(self._words) + 1):
-                joined += self._digit_words[stop - 1]
+            for index in range(start, len(words)):
+                joined += words[index]
                 if len(joined) >= len(wanted) and stem(joined) == wanted:
-                    spans.append(range(start, stop))
-                # A stem can lose three letters, so a longer text may yet match.
-                if len(joined) > len(wanted) + 3 or not wanted.startswith(
-                    joined[: len(wanted) - 1]
-                ):
+                    spans.append(range(start, index + 1))
+                is_too_long = len(joined) > len(wanted) + _MAX_ENDING
+                # The last letter is not compared, as the stem of "colour" is "color".
+                if is_too_long or not wanted.startswith(joined[: len(wanted) - 1]):
                     break
         return spans
 
     @cached_property
-    def _digit_words(self) -> list[str]:
-        return [*map(self._as_digits, self._words)]
+    def _words_with_digits(self) -> list[str]:
+        return [self._as_digits(word) for word in self._words]
 
     def _as_digits(self, word: str) -> str:
-        is_number = self._language.is_number(word)
-        return self._language.with_digits(word) if is_number and word.isalpha() else word
+        if self._language.is_number(word) and word.isalpha():
+            return self._language.with_digits(word)
+        return word
 
     def _find_dates(self, past: bool) -> list[Mention]:
-        names, others = _date_words(self._language)
-        marks = self._language.words.before_a_day
-        clock = {index for mention in self.clock_times for index in mention.span}
-
-        reads = count()
+        names, fillers = _date_words(self._language)
+        reads_so_far = count()
 
         def read(span: range) -> tuple[Any, ...]:
-            words = self._words[span.start : span.stop]
-            if names.isdisjoint(words) and not re.search(r"\d[-/]\d", self._text(span)):
-                # A lone number is a day in "the 5th", and not in "the second one" or "5 people".
-                is_written = re.fullmatch(r"\d+[a-z]+", words[-1])
-                if not all(map(self._language.is_number, words)):
-                    return ()
-                if not (is_written or self._stands_alone(span, after=marks, at_the_end=True)):
-                    return ()
-            if next(reads) >= _MAX_DATE_READS:
+            if not self._could_be_a_date(span, names) or next(reads_so_far) >= _MAX_DATE_READS:
                 return ()
-            try:
-                return (read_date(self._text(span), self._language, self.reader.today, past=past),)
-            except TwoReadings as both:
-                return both.readings
-            except (ValueError, ArithmeticError):
-                return ()
+            return self._read_date(span, past)
 
-        runs = [*self._runs(lambda word: word in names or word in others, without=clock)]
+        in_a_time = _indexes_of(self.clock_times)
+        runs = list(self._runs(lambda word: word in names or word in fillers, without=in_a_time))
         mentions = []
-        # The last words are read first, as they count most.
+        # The reads can run out, so the last words are read first, as they count most.
         for run in reversed(runs):
-            found = [*self._longest([run], read)]
-            read_places = {index for mention in found for index in mention.span}
-            unread = any(self._words[i] in names for i in run if i not in read_places)
-            mentions += [Mention(mention.span, mention.readings, unread) for mention in found]
+            found = list(_longest_readable([run], read))
+            unread = set(run) - _indexes_of(found)
+            is_partial = any(self._words[index] in names for index in unread)
+            mentions += [Mention(day.span, day.readings, is_partial) for day in found]
         return sorted(mentions, key=lambda mention: mention.span.start)
+
+    def _could_be_a_date(self, span: range, names: frozenset[str]) -> bool:
+        words = self._words[span.start : span.stop]
+        if not names.isdisjoint(words) or re.search(r"\d[-/]\d", self._text(span)):
+            return True
+        if not all(map(self._language.is_number, words)):
+            return False
+        # A lone number is a day in "the 5th", and not in "the second one" or "5 people".
+        if re.fullmatch(r"\d+[a-z]+", words[-1]):
+            return True
+        return self._stands_alone(span, after=self._language.words.before_a_day, at_the_end=True)
+
+    def _read_date(self, span: range, past: bool) -> tuple[Any, ...]:
+        try:
+            return (read_date(self._text(span), self._language, self.reader.today, past=past),)
+        except TwoReadings as both:
+            return both.readings
+        except (ValueError, ArithmeticError):
+            return ()
+
+    def _read_clock_time(self, span: range) -> tuple[time, ...]:
+        # Numbers alone are no clock time, and "1 night" is the length of a stay.
+        if all(self._is_plain_number(index) or self._words[index] == "night" for index in span):
+            return ()
+        for word in self._words[span.start : span.stop]:
+            # An ordinal is no time, but the Spanish "cuarto" is a quarter as well as a fourth.
+            if self._language.is_ordinal(word) and word not in self._language.words.time_words:
+                return ()
+        return self._read_time(span)
 
     def _read_time(self, span: range) -> tuple[time, ...]:
         text = self._text(span)
@@ -173,21 +191,27 @@ class Mentions:
         return (found,)
 
     def _read_numbers(self, run: range) -> Iterator[Mention]:
-        places = [index for index in run if self._is_plain_number(index)]
-        if not places:
+        indexes = [index for index in run if self._is_plain_number(index)]
+        if not indexes:
             return
-        span = range(places[0], places[-1] + 1)
-        around = self._text(range(max(span.start - 1, 0), min(span.stop + 1, len(self._words))))
-        if re.search(self._language.words.not_numbers, around) or self._text(span) == "oh":
+        span = range(indexes[0], indexes[-1] + 1)
+        if self._counts_nothing(span):
             return
         parts = self._in_digits(self._text(span)).split()
-        if len(parts) == 3 and parts[1] in ("and", "y"):
+        if len(parts) == 3 and parts[1] in _AND:
             # "Two and three" are two numbers.
-            middle = next(index for index in span if index not in places)
+            middle = next(index for index in span if index not in indexes)
             yield from self._read_numbers(range(span.start, middle))
             yield from self._read_numbers(range(middle + 1, span.stop))
         elif readings := self._number_readings(parts):
             yield Mention(span, readings)
+
+    def _counts_nothing(self, span: range) -> bool:
+        """Whether number words are used in another sense, as in "that one" or a lone "oh"."""
+        with_neighbours = range(max(span.start - 1, 0), min(span.stop + 1, len(self._words)))
+        if re.search(self._language.words.not_numbers, self._text(with_neighbours)):
+            return True
+        return self._text(span) == "oh"
 
     def _in_digits(self, text: str) -> str:
         from text_to_num import text2num
@@ -199,7 +223,7 @@ class Mentions:
             return self._language.with_digits(text)
 
     def _number_readings(self, parts: list[str]) -> tuple[Decimal, ...]:
-        point = next((p for p in parts if p in self._language.words.number_words), None)
+        point = next((part for part in parts if part in self._language.words.decimal_points), None)
         digits = [part for part in parts if part[0].isdecimal()]
         if point:
             spellings = ["".join("." if part == point else part for part in parts)]
@@ -215,59 +239,81 @@ class Mentions:
         return tuple(readings)
 
     def _is_plain_number(self, index: int) -> bool:
+        """Whether a word is like "5" or "five", and not like "fifth", "5pm" or "5/3"."""
         word = self._words[index]
-        is_plain = not (self._language.is_ordinal(word) or re.search(r"\d[-:/a-z]", word))
-        return self._language.is_number(word) and is_plain
+        if self._language.is_ordinal(word) or re.search(r"\d[-:/a-z]", word):
+            return False
+        return self._language.is_number(word)
 
     def _stands_alone(self, span: range, *, after: Sequence[str], at_the_end: bool = False) -> bool:
-        """Whether a number is all that was said, or follows one of some words."""
+        """Whether a number is all that was said, or follows one of the words in `after`.
+
+        With `at_the_end`, no unknown word may follow it in its clause, as in "the 5 people".
+        """
         words = self.utterance.words
         if all(word.kinds for index, word in enumerate(words) if index not in span):
             return not self.utterance.has("doubt")
         if span.start == 0 or self._words[span.start - 1] not in after:
             return False
-        rest = range(span.stop, self.utterance.clause_of(span[-1]).stop)
-        return not (at_the_end and rest and not words[rest[0]].kinds)
+        if not at_the_end:
+            return True
+        ends_its_clause = span.stop == self.utterance.clause_of(span[-1]).stop
+        return ends_its_clause or bool(words[span.stop].kinds)
 
     def _runs(
         self,
         belongs: Callable[[str], bool],
         *,
-        without: set[int] | frozenset[int] = frozenset(),
+        without: Collection[int] = (),
         across_commas: bool = True,
     ) -> Iterator[range]:
         """Each stretch of numbers and of words that belong among them."""
-        words, start = self.utterance.words, None
+        words = self.utterance.words
+        start = None
         for index, word in enumerate(words):
             fits = index not in without and (
                 belongs(word.text) or self._language.is_number(word.text)
             )
-            is_apart = not across_commas and index > 0 and words[index - 1].clause != word.clause
-            if start is not None and (is_apart or not fits):
-                yield range(start, index)
-                start = None
+            if start is not None:
+                is_cut_off = not across_commas and words[index - 1].clause != word.clause
+                if is_cut_off or not fits:
+                    yield range(start, index)
+                    start = None
             if start is None and fits:
                 start = index
         if start is not None:
             yield range(start, len(words))
 
-    def _longest(
-        self, runs: Iterator[range] | list[range], read: Callable[[range], tuple[Any, ...]]
-    ) -> Iterator[Mention]:
-        """From left to right, the longest spans that can be read."""
-        # A longer stretch is a dictation, and holds no day or time.
-        for run in (run for run in runs if len(run) <= 3 * _LONGEST_SPAN):
-            start = run.start
-            while start < run.stop:
-                stops = range(min(run.stop, start + _LONGEST_SPAN), start, -1)
-                tries = (Mention(span := range(start, stop), read(span)) for stop in stops)
-                found = next((mention for mention in tries if mention.readings), None)
-                if found:
-                    yield found
-                start = found.span.stop if found else start + 1
-
     def _text(self, span: range) -> str:
         return " ".join(self._words[span.start : span.stop])
+
+
+def _longest_readable(
+    runs: Iterable[range], read: Callable[[range], tuple[Any, ...]]
+) -> Iterator[Mention]:
+    """From left to right, the longest spans that can be read."""
+    for run in runs:
+        if len(run) > _MAX_RUN_WORDS:
+            continue
+        start = run.start
+        while start < run.stop:
+            furthest = min(run.stop, start + _MAX_SPAN_WORDS)
+            for stop in range(furthest, start, -1):
+                span = range(start, stop)
+                if readings := read(span):
+                    yield Mention(span, readings)
+                    start = stop
+                    break
+            else:
+                start += 1
+
+
+def _indexes_of(mentions: Iterable[Mention]) -> set[int]:
+    return {index for mention in mentions for index in mention.span}
+
+
+def _is_inside_another(mention: Mention, others: Iterable[Mention]) -> bool:
+    return any(set(mention.span) < set(other.span) for other in others)
 
 
 def stem(word: str) -> str:
@@ -285,24 +331,37 @@ def could_mean(mention: Mention, day: date, today: date) -> bool:
     )
 
 
+class _DateWords(NamedTuple):
+    """The words of a language's dates.
+
+    Attributes:
+        names: Words that show a date, such as "May" and "week".
+        fillers: Other words that a date can hold, such as "of" and "next".
+    """
+
+    names: frozenset[str]
+    fillers: frozenset[str]
+
+
 @lru_cache(maxsize=64)
-def _date_words(language: Language) -> tuple[frozenset[str], frozenset[str]]:
-    """The words that show a date, such as "May" and "week", and the others that one can hold."""
+def _date_words(language: Language) -> _DateWords:
     from dateparser.data import language_order
     from dateparser.languages.loader import default_loader
 
-    info = default_loader.get_locale(
-        language.code if language.code in language_order else "en"
-    ).info
-    units = [name for key in ("day", "week", "month") for name in info[key]]
-    calendar = [name for key in (*WEEKDAYS, *_MONTHS.split()) for name in info[key]]
-    relative = [
-        split_words(phrase)
-        for meaning, phrases in info["relative-type"].items()
-        if re.search("day|week|month", meaning)
-        for phrase in phrases
-    ]
-    single = [words[0] for words in relative if len(words) == 1]
-    names = {word for word in split_words(" ".join([*units, *calendar, *single])) if len(word) > 2}
-    others = {word for words in relative for word in words}
-    return frozenset(names | {"tonight"}), frozenset(others | {*language.words.date_words})
+    code = language.code if language.code in language_order else "en"
+    dictionary = default_loader.get_locale(code).info
+    names = []
+    for english in ("day", "week", "month", *WEEKDAYS, *_MONTHS.split()):
+        names += dictionary[english]
+    fillers = set(language.words.date_words)
+    # These are phrases such as "tomorrow" and "next week", listed by meaning: "in 1 week".
+    for meaning, phrases in dictionary["relative-type"].items():
+        if not re.search("day|week|month", meaning):
+            continue
+        for words in map(split_words, phrases):
+            fillers.update(words)
+            if len(words) == 1:
+                names += words
+    # Short forms such as "mo" and "we" are too often other words.
+    long_names = {word for word in split_words(" ".join(names)) if len(word) > 2}
+    return _DateWords(frozenset(long_names | {"tonight"}), frozenset(fillers))
