@@ -5,6 +5,11 @@ from contextlib import suppress
 
 from pipecat_unmute.values.language import Language, tidy
 
+# This is a space between two words. A space between spelled letters, as in "d a n a", is not.
+_WORD_GAP = re.compile(r"[^\s\d.@_+-]{2} (?=[^\W\d_]{2})")
+# These words lead up to an address, as in "my email is dana".
+_LEAD_IN = re.compile(r"(^| )(is|es|it'?s|address|e?mail) \w")
+
 
 def read_phone(text: str, language: Language) -> str:
     """The E.164 form. A number with no country code is read in the language's region."""
@@ -18,8 +23,8 @@ def read_phone(text: str, language: Language) -> str:
             number = phonenumbers.parse(digits, language.region)
             length = phonenumbers.is_possible_number_with_reason(number)
             # Length alone would let a foreign number pass for one of this region.
-            whole = digits[0] == "+" and length == phonenumbers.ValidationResult.IS_POSSIBLE
-            if whole or phonenumbers.is_valid_number(number):
+            is_whole = digits[0] == "+" and length == phonenumbers.ValidationResult.IS_POSSIBLE
+            if is_whole or phonenumbers.is_valid_number(number):
                 return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
     raise ValueError(
         "it is not a whole phone number. Give only its digits, with the area code, "
@@ -32,21 +37,25 @@ def read_email(text: str, language: Language) -> str:
     from email_validator import validate_email
 
     text = tidy(text).strip("<>.,!\"' ").removeprefix("mailto:")
+    is_written = bool(re.search(r"\w@\w", text))
     spaced = with_symbols(text, language)
     name, _, domain = spaced.partition("@")
+    ending = domain.split(".")[-1]
     # Joining every word would save "my email is dana" as the name, or "com please" as the ending.
-    gap = r"[^\s\d.@_+-]{2} (?=[^\W\d_]{2})"
-    allowed = 0 if re.search(r"\w@\w", text) else 1
-    extra = re.search(r"(^| )(is|es|it'?s|address|e?mail) \w", name)
-    if extra or len(re.findall(gap, spaced)) > allowed or re.search(gap, domain.split(".")[-1]):
+    # A spoken address may have one gap, as in "dana smith at example dot com".
+    allowed_gaps = 0 if is_written else 1
+    has_too_many_gaps = len(_WORD_GAP.findall(spaced)) > allowed_gaps
+    if has_too_many_gaps or _LEAD_IN.search(name) or _WORD_GAP.search(ending):
         raise ValueError("it has words that may not be part of it. Give only the address")
-    if not re.search(r"\w@\w", text) and any(
-        word.isalpha() and language.with_digits(word).isdigit() for word in name.split()
-    ):
+    if not is_written and _has_number_word(name, language):
         raise ValueError("its number could be digits or letters. Give it as it is written")
     address = spaced.replace(" ", "")
     # An accent before the @ is a transcriber's spelling far more often than a real address.
     return validate_email(address, check_deliverability=False, allow_smtputf8=False).normalized
+
+
+def _has_number_word(text: str, language: Language) -> bool:
+    return any(word.isalpha() and language.with_digits(word).isdigit() for word in text.split())
 
 
 def as_dictated(text: str, language: Language) -> str:
@@ -60,6 +69,8 @@ def as_dictated(text: str, language: Language) -> str:
 def with_symbols(text: str, language: Language) -> str:
     """Lower-case text, with the words for symbols as those symbols."""
     for word, symbol in language.words.symbols.items():
+        # The text may still have its accents, as in "guión" and "más".
         spelled = word.replace("o", "[oó]").replace("a", "[aá]")
+        # The word stands in brackets, as in "dana(at)example", or between spaces.
         text = re.sub(rf"[(\[]{spelled}[)\]]|(?<!\S){spelled}(?!\S)", symbol, text)
     return text

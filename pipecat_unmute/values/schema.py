@@ -27,6 +27,8 @@ _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "patter
 
 
 class _Generator(GenerateJsonSchema):
+    """Adds the two keywords that the reader needs, `past` and `aliases`."""
+
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def date_schema(self, schema: core_schema.DateSchema) -> Json:
@@ -43,7 +45,8 @@ class _Generator(GenerateJsonSchema):
         aliases = [path[0] for path in paths if isinstance(path, list) and len(path) == 1]
         return self.generate_inner(schema["schema"]) | {"aliases": aliases}
 
-    dataclass_field_schema = typed_dict_field_schema = model_field_schema
+    dataclass_field_schema = model_field_schema
+    typed_dict_field_schema = model_field_schema
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Json:
         return {"type": "number"}
@@ -57,29 +60,38 @@ class _Generator(GenerateJsonSchema):
 def field_schemas(model: type[BaseModel]) -> dict[str, Json]:
     """Each field's schema by field name, with references inlined and `None` left out."""
     whole = model.model_json_schema(by_alias=False, schema_generator=_Generator)
-    definitions = whole.get("$defs", {})
+    properties = _inline(whole, whole.get("$defs", {}), frozenset())["properties"]
+    return {name: properties.get(name, {}) for name in model.model_fields}
 
-    def inline(schema: Json, inside: frozenset[str]) -> Json:
-        schema = dict(schema)
-        if reference := schema.pop("$ref", None):
-            if reference in inside:
-                return {"type": "object"}
-            return inline(definitions[reference.rpartition("/")[2]] | schema, inside | {reference})
-        if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
-            options = [inline(o, inside) for o in options if o.get("type") != "null"]
-            return options[0] | schema if len(options) == 1 else schema | {"anyOf": options}
-        if "const" in schema:
-            schema["enum"] = [schema.pop("const")]
-        if "properties" in schema:
-            schema["properties"] = {k: inline(v, inside) for k, v in schema["properties"].items()}
-        if extra := schema.pop("additionalProperties", None):
-            schema["additionalProperties"] = inline(extra, inside) if extra is not True else {}
-        if schema.get("type") == "array":
-            schema["items"] = inline(schema.get("items") or {}, inside)
-        return schema
 
-    found = inline(whole, frozenset())["properties"]
-    return {name: found.get(name, {}) for name in model.model_fields}
+def _inline(schema: Json, definitions: Json, enclosing: frozenset[str]) -> Json:
+    """A schema with no `$ref` and no null option. `enclosing` are the references it is inside."""
+
+    def inline(inner: Json) -> Json:
+        return _inline(inner, definitions, enclosing)
+
+    schema = dict(schema)
+    if reference := schema.pop("$ref", None):
+        if reference in enclosing:
+            # A model that holds itself would be inlined for ever.
+            return {"type": "object"}
+        definition = definitions[reference.rpartition("/")[2]]
+        return _inline(definition | schema, definitions, enclosing | {reference})
+    if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
+        options = [inline(option) for option in options if option.get("type") != "null"]
+        if len(options) == 1:
+            only_option: Json = options[0]
+            return only_option | schema
+        return schema | {"anyOf": options}
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    if "properties" in schema:
+        schema["properties"] = {name: inline(inner) for name, inner in schema["properties"].items()}
+    if extra := schema.pop("additionalProperties", None):
+        schema["additionalProperties"] = {} if extra is True else inline(extra)
+    if schema.get("type") == "array":
+        schema["items"] = inline(schema.get("items") or {})
+    return schema
 
 
 def is_secret(schema: Json) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -20,14 +20,18 @@ from pipecat_unmute.values.language import Language, fold, tidy
 
 # The longest email address. No date, number or choice comes near it, even in words.
 _MAX_SPOKEN_CHARS = 254
-_SPOKEN = ("date", "time", "date-time", "phone", "email", "integer", "number", "boolean")
+_SPOKEN_KINDS = ("date", "time", "date-time", "phone", "email", "integer", "number", "boolean")
 _SEPARATOR = r"""(?:[\s.,!?¿¡'"/()]|(?<=\w) ?- ?(?=\w))"""
+# Signs stay in a choice, and so does what parts two digits: "A+" is not "A", nor "1.5" "15".
+_IGNORED_IN_A_CHOICE = re.compile(rf"(?<!\d){_SEPARATOR}|{_SEPARATOR}(?!\d)")
 
 
 def is_absent(value: object) -> bool:
     """Whether a value stands for no value. Models fill fields they must not with these."""
     if isinstance(value, str):
-        return len(value := value.strip()) < 20 and tidy(value) in ("", "null")
+        text = value.strip()
+        # The length is checked first, to save tidying a long text.
+        return len(text) < 20 and tidy(text) in ("", "null")
     return value is None
 
 
@@ -49,7 +53,7 @@ class Reader:
 
     def _read(self, name: str, value: Any, schema: Json) -> Any:
         if options := schema.get("anyOf"):
-            return self._either(name, value, options)
+            return self._read_union(name, value, options)
         kind = schema.get("type")
         if kind in ("array", "object") and isinstance(value, str) and re.match(r"\s*[\[{]", value):
             try:
@@ -57,9 +61,9 @@ class Reader:
             except (ValueError, TypeError):
                 raise ValueError(f"it must be a JSON {kind}") from None
         if kind == "array":
-            return self._list(name, value, schema["items"])
+            return self._read_list(name, value, schema["items"])
         if kind == "object" and isinstance(value, Mapping):
-            return self._object(name, value, schema)
+            return self._read_object(name, value, schema)
         if isinstance(value, bool) and kind in ("integer", "number"):
             raise ValueError("it must be a number")
         if isinstance(value, float) and not math.isfinite(value):
@@ -69,50 +73,38 @@ class Reader:
             if value != int(value):
                 raise ValueError("it must be text, in quotes")
             value = str(int(value))
-        return self._text(value.strip(), schema) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return self._read_text(value.strip(), schema)
+        return value
 
-    def _list(self, name: str, value: Any, item: Json) -> list[Any] | None:
+    def _read_list(self, name: str, value: Any, item: Json) -> list[Any] | None:
         if isinstance(value, str) and "enum" in item and value not in item["enum"]:
             value = re.split(r"[,;]", value)
         given = value if isinstance(value, list) else [value]
         items = [self.read(name, inner, item) for inner in given if not is_absent(inner)]
         items = [inner for inner in items if inner not in (None, {})]
         # A list of blanks is no answer, while an empty list is the answer "none".
-        return items if items or not given else None
+        if given and not items:
+            return None
+        return items
 
-    def _object(self, name: str, value: Mapping[str, Any], schema: Json) -> Json:
-        properties, found = schema.get("properties", {}), {}
+    def _read_object(self, name: str, value: Mapping[str, Any], schema: Json) -> Json:
+        properties = schema.get("properties", {})
+        found = {}
         for written, inner in value.items():
             key = property_named(written, properties) or written
             if not is_absent(inner):
-                part = properties.get(key) or schema.get("additionalProperties") or {}
-                found[key] = self.read(f"{name}.{key}", inner, part)
+                inner_schema = properties.get(key) or schema.get("additionalProperties") or {}
+                found[key] = self.read(f"{name}.{key}", inner, inner_schema)
         if properties and found and found.keys().isdisjoint(properties):
             raise ValueError(f"its parts are: {', '.join(properties)}")
         return {key: inner for key, inner in found.items() if inner is not None}
 
-    def _either(self, name: str, value: Any, options: list[Json]) -> Any:
-        if isinstance(value, Mapping):
-            # Of several models, the one that knows most of the keys is meant.
-            options = sorted(
-                (option for option in options if option.get("type") == "object"),
-                key=lambda o: sum(
-                    not property_named(key, o.get("properties", {})) for key in value
-                ),
-            )
-        elif isinstance(value, list):
-            options = [option for option in options if option.get("type") == "array"]
-        elif not isinstance(value, str) and any(_takes(option, value) for option in options):
+    def _read_union(self, name: str, value: Any, options: list[Json]) -> Any:
+        if any(_takes_as_it_is(option, value) for option in options):
             return value
-        elif free := [o for o in options if o.get("type") == "string" and not _is_guided(o)]:
-            # Free text takes everything, so it comes last. It keeps "007" from becoming 7.
-            options = [*filter(_is_guided, options), *free]
-        else:
-            options = sorted(options, key=lambda o: o.get("type") in ("array", "object", "boolean"))
         reasons = []
-        # A date would take a date and a time, and lose the time.
-        options = sorted(options, key=lambda option: option.get("format") != "date-time")
-        for option in options:
+        for option in _options_to_try(value, options):
             try:
                 return self.read(name, value, option)
             except InvalidValue as error:
@@ -121,14 +113,16 @@ class Reader:
             raise InvalidValue("; or ".join(dict.fromkeys(reasons)))
         return value
 
-    def _text(self, text: str, schema: Json) -> Any:
-        kind, past = schema.get("format") or schema.get("type"), schema.get("past", False)
-        if text in schema.get("enum", ()) or not ("enum" in schema or kind in _SPOKEN):
+    def _read_text(self, text: str, schema: Json) -> Any:
+        kind = schema.get("format") or schema.get("type")
+        past = schema.get("past", False)
+        is_free_text = "enum" not in schema and kind not in _SPOKEN_KINDS
+        if is_free_text or text in schema.get("enum", ()):
             return text
         if len(text) > _MAX_SPOKEN_CHARS:
             raise ValueError(f"it is longer than the limit of {_MAX_SPOKEN_CHARS} characters")
         if "enum" in schema:
-            return self._choice(text, schema["enum"])
+            return self._read_choice(text, schema["enum"])
         match kind:
             case "date":
                 return read_date(text, self.language, self.today, past=past).isoformat()
@@ -141,44 +135,30 @@ class Reader:
             case "email":
                 return read_email(text, self.language)
             case "boolean":
-                word = self.language.rewrite(text, {})
-                yes, no = map(self.language.say_yes_or_no, (True, False))
-                if word in (fold(yes), "yes", "yeah", "yep", "y", "true", "1"):
-                    return True
-                if word in (fold(no), "no", "nope", "n", "false", "0"):
-                    return False
-                raise ValueError("it must be true or false")
-        return self._number(text)
+                return self._read_boolean(text)
+        return self._read_number(text)
 
-    def _choice(self, text: str, choices: list[Any]) -> Any:
-        # Signs stay, and so does what parts two digits: "A+" is not "A", nor "1.5" "15".
-        noise = rf"(?<!\d){_SEPARATOR}|{_SEPARATOR}(?!\d)"
+    def _read_boolean(self, text: str) -> bool:
+        word = self.language.rewrite(text, rules={})
+        yes = fold(self.language.say_yes_or_no(True))
+        no = fold(self.language.say_yes_or_no(False))
+        if word in (yes, "yes", "yeah", "yep", "y", "true", "1"):
+            return True
+        if word in (no, "no", "nope", "n", "false", "0"):
+            return False
+        raise ValueError("it must be true or false")
+
+    def _read_choice(self, text: str, choices: list[Any]) -> Any:
+        # The second try also takes "two" for "2".
         for spell in (fold, self.language.with_digits):
-            said, *known = (
-                re.sub(noise, "", spell(str(choice).replace("_", " ")))
-                for choice in (text, *choices)
-            )
+            said = _bare_choice(text, spell)
+            known = [_bare_choice(str(choice), spell) for choice in choices]
             if said and known.count(said) == 1:
                 return choices[known.index(said)]
         raise ValueError(f"it must be one of: {', '.join(map(str, choices))}")
 
-    def _number(self, text: str) -> Any:
-        from babel import numbers
-
-        # Folding would turn a square or a half into more digits.
-        text = "" if "No" in map(unicodedata.category, text) else fold(text)
-        text = text.rstrip(".!").strip("$€£ ").removeprefix("+")
-        if re.fullmatch(r"-?\d{1,3}([ _']\d{3})+([.,]\d+)?", text):
-            text = re.sub(r"[ _']", "", text)
-        elif re.search(r"[^\W\d]", text):
-            text = self.language.with_digits(text)
-        readings = {Decimal(text)} if re.fullmatch(r"-?(\d*\.)?\d+", text) else set()
-        if re.fullmatch(r"-?\d+([.,]\d+)+", text):
-            with suppress(numbers.NumberFormatError):
-                readings.add(numbers.parse_decimal(text, self.language.locale, strict=True))
-        # A model writes English numbers whatever the caller's language.
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            readings.add(Decimal(text.replace(",", "")))
+    def _read_number(self, text: str) -> Any:
+        readings = self._number_readings(self._bare_number(text))
         if len(readings) > 1:
             raise ValueError("its separator could mark thousands or decimals. Give a JSON number")
         if not readings:
@@ -186,14 +166,75 @@ class Reader:
         number = readings.pop()
         return int(number) if number == number.to_integral_value() else f"{number:f}"
 
+    def _bare_number(self, text: str) -> str:
+        """A number in digits, with no currency sign and no spaces between its thousands."""
+        # Folding would turn "²" or "½" into more digits. Unicode calls these "Number, other".
+        if any(unicodedata.category(char) == "No" for char in text):
+            return ""
+        text = fold(text).rstrip(".!").strip("$€£ ").removeprefix("+")
+        has_spaced_thousands = re.fullmatch(r"-?\d{1,3}([ _']\d{3})+([.,]\d+)?", text)
+        if has_spaced_thousands:
+            return re.sub(r"[ _']", "", text)
+        has_letters = re.search(r"[^\W\d]", text)
+        return self.language.with_digits(text) if has_letters else text
 
-def _is_guided(schema: Json) -> bool:
-    return bool(schema.keys() & {"format", "enum"})
+    def _number_readings(self, text: str) -> set[Decimal]:
+        """Each number that digits could mean. In Spanish, "1.200" is 1200 or 1.2."""
+        from babel import numbers
+
+        readings = set()
+        if re.fullmatch(r"-?(\d*\.)?\d+", text):
+            readings.add(Decimal(text))
+        if re.fullmatch(r"-?\d+([.,]\d+)+", text):
+            with suppress(numbers.NumberFormatError):
+                readings.add(numbers.parse_decimal(text, self.language.locale, strict=True))
+        # A model writes English numbers whatever the caller's language.
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            readings.add(Decimal(text.replace(",", "")))
+        return readings
 
 
-def _takes(schema: Json, value: object) -> bool:
+def _bare_choice(text: str, spell: Callable[[str], str]) -> str:
+    return _IGNORED_IN_A_CHOICE.sub("", spell(text.replace("_", " ")))
+
+
+def _takes_as_it_is(schema: Json, value: object) -> bool:
+    """Whether a value is a boolean or a number, and the schema is of that type."""
+    if isinstance(value, str | list | Mapping):
+        return False
     kinds = ("boolean",) if isinstance(value, bool) else ("integer", "number")
     return schema.get("type") in kinds
+
+
+def _options_to_try(value: object, options: list[Json]) -> list[Json]:
+    """The options of a union that could take a value, the most likely first."""
+    if isinstance(value, Mapping):
+        # Of several models, the one that knows most of the keys is meant.
+        models = [option for option in options if option.get("type") == "object"]
+        options = sorted(models, key=lambda model: _count_unknown_keys(value, model))
+    elif isinstance(value, list):
+        options = [option for option in options if option.get("type") == "array"]
+    elif free_text := [option for option in options if _is_free_text(option)]:
+        # Free text takes everything, so it comes last. It keeps "007" from becoming 7.
+        options = [*filter(_has_format_or_choices, options), *free_text]
+    else:
+        tried_last = ("array", "object", "boolean")
+        options = sorted(options, key=lambda option: option.get("type") in tried_last)
+    # A date-time comes first, as a date would take the same text and lose its time.
+    return sorted(options, key=lambda option: option.get("format") != "date-time")
+
+
+def _count_unknown_keys(value: Mapping[str, Any], schema: Json) -> int:
+    properties = schema.get("properties", {})
+    return sum(1 for key in value if not property_named(key, properties))
+
+
+def _is_free_text(schema: Json) -> bool:
+    return schema.get("type") == "string" and not _has_format_or_choices(schema)
+
+
+def _has_format_or_choices(schema: Json) -> bool:
+    return "format" in schema or "enum" in schema
 
 
 def property_named(key: str, properties: Json) -> str | None:
@@ -201,8 +242,11 @@ def property_named(key: str, properties: Json) -> str | None:
     if key in properties:
         return key
     for name, schema in properties.items():
-        spellings = (key, name, *schema.get("aliases", ()))
-        said, *known = (re.sub(r"[\s_-]", "", spelling).lower() for spelling in spellings)
-        if said in known:
+        spellings = (name, *schema.get("aliases", ()))
+        if _bare_key(key) in map(_bare_key, spellings):
             return name
     return None
+
+
+def _bare_key(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()

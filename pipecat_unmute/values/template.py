@@ -21,6 +21,7 @@ def paths(template: str | None) -> frozenset[tuple[str, ...]]:
 
 def fixed_parts(template: str) -> list[str]:
     """The text before, between and after a template's values."""
+    # `split` also returns each placeholder's name, at the odd places.
     return _PLACEHOLDER.split(template)[::2]
 
 
@@ -37,7 +38,10 @@ def dig(value: Any, path: Iterable[str | int]) -> Any:
         if isinstance(value, Mapping):
             value = value.get(key)
         elif isinstance(value, list | tuple) and re.fullmatch(r"-?[0-9]{1,9}", str(key)):
-            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
+            index = int(key)
+            if not -len(value) <= index < len(value):
+                return None
+            value = value[index]
         else:
             return None
     return value
