@@ -1,7 +1,11 @@
-"""Weighs a value against what was said. It catches invention, and lets interpretation by."""
+"""Weighs a value against what was said.
+
+The aim is to catch a value that the model made up, and to accept one that it only reworded.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -9,7 +13,7 @@ from typing import Any, Literal
 
 from pipecat_unmute.model import Json
 from pipecat_unmute.values.contacts import as_dictated, with_symbols
-from pipecat_unmute.values.language import fold, squash
+from pipecat_unmute.values.language import Language, fold, squash
 from pipecat_unmute.values.mentions import Mention, Mentions, could_mean
 from pipecat_unmute.values.schema import inner_schemas
 from pipecat_unmute.values.spoken import Reader
@@ -19,7 +23,7 @@ from pipecat_unmute.values.wanted import Standing, standing
 Kind = Literal["date", "time", "number", "choice", "phone", "email", "yes_no", "nothing", "text"]
 Finding = Literal["found", "partly", "missing", "replaced", "ruled_out"]
 
-_KINDS: dict[str, tuple[Kind, ...]] = {
+_KINDS_BY_TYPE: dict[str, tuple[Kind, ...]] = {
     "date": ("date",),
     "time": ("time",),
     "date-time": ("date", "time"),
@@ -30,7 +34,18 @@ _KINDS: dict[str, tuple[Kind, ...]] = {
     "email": ("email",),
 }
 # A text of more words than this is a description, which the model may put in its own words.
-_SHORT_TEXT = 3
+_SHORT_TEXT_WORDS = 3
+# This share of a description's words must have been said.
+_DESCRIPTION_SHARE = 2 / 3
+# A phone number or an address may be dictated over this many turns.
+_DICTATION_TURNS = 4
+# Thai, Lao, Chinese, Japanese and Korean text is not compared word by word.
+_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7af]")
+_FINDINGS: dict[Standing, Finding] = {
+    "wanted": "found",
+    "unsure": "missing",
+    "ruled_out": "ruled_out",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,45 +71,53 @@ def parts_of(value: Any, schema: Json) -> Iterator[Part]:
     options = schema.get("anyOf") or [schema]
     if isinstance(value, Mapping):
         for key, inner in value.items():
-            known = (o["properties"][key] for o in options if key in o.get("properties", ()))
-            yield from parts_of(inner, next(known, schema.get("additionalProperties") or {}))
+            yield from parts_of(inner, _property_schema(key, schema, options))
     elif isinstance(value, list):
         if not value:
             yield Part("nothing", value)
+        item_schema: Json = next((option["items"] for option in options if "items" in option), {})
         for item in value:
-            yield from parts_of(item, next((o["items"] for o in options if "items" in o), {}))
+            yield from parts_of(item, item_schema)
     elif isinstance(value, bool):
         yield Part("yes_no", value)
     elif value is not None:
         yield from _scalar_parts(value, options)
 
 
-def _scalar_parts(value: Any, options: Sequence[Json]) -> Iterator[Part]:
-    text, past = str(value), any(option.get("past") for option in options)
+def _property_schema(key: str, schema: Json, options: Sequence[Json]) -> Json:
+    for option in options:
+        properties: dict[str, Json] = option.get("properties", {})
+        if key in properties:
+            return properties[key]
+    return schema.get("additionalProperties") or {}
+
+
+def _scalar_parts(value: Any, options: Sequence[Json]) -> list[Part]:
+    text = str(value)
     kinds = {option.get("format") or option.get("type") for option in options}
     choices = tuple(choice for option in options for choice in option.get("enum", ()))
+    # A decimal is saved as text, such as "12.50".
     is_number = isinstance(value, int | float) or ("number" in kinds and "string" not in kinds)
     if value in choices and not is_number:
-        yield Part("choice", value, choices)
-    elif is_number and re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", text):
-        yield Part("number", Decimal(text))
-    elif kinds & {"phone", "email"}:
-        yield Part("email" if "@" in text else "phone", text)
-    else:
-        # A model writes a day or a time in ISO form even into a text field.
-        try:
-            if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-                yield Part("date", date.fromisoformat(text), past=past)
-            elif re.fullmatch(r"\d{4}-\d\d-\d\dT.+", text):
-                moment = datetime.fromisoformat(text)
-                yield Part("date", moment.date(), past=past)
-                yield Part("time", moment.time())
-            elif re.fullmatch(r"\d\d:\d\d(:\d\d.*)?", text):
-                yield Part("time", time.fromisoformat(text).replace(tzinfo=None))
-            else:
-                yield Part("text", text)
-        except ValueError:
-            yield Part("text", text)
+        return [Part("choice", value, choices)]
+    if is_number and re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", text):
+        return [Part("number", Decimal(text))]
+    if kinds & {"phone", "email"}:
+        return [Part("email" if "@" in text else "phone", text)]
+    return _text_parts(text, past=any(option.get("past") for option in options))
+
+
+def _text_parts(text: str, *, past: bool) -> list[Part]:
+    # A model writes a day or a time in ISO form even into a text field.
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return [Part("date", date.fromisoformat(text), past=past)]
+        if re.fullmatch(r"\d{4}-\d\d-\d\dT.+", text):
+            moment = datetime.fromisoformat(text)
+            return [Part("date", moment.date(), past=past), Part("time", moment.time())]
+        if re.fullmatch(r"\d\d:\d\d(:\d\d.*)?", text):
+            return [Part("time", time.fromisoformat(text).replace(tzinfo=None))]
+    return [Part("text", text)]
 
 
 def kinds_of(schema: Json) -> Iterator[Part]:
@@ -105,12 +128,13 @@ def kinds_of(schema: Json) -> Iterator[Part]:
     if "enum" in schema and schema.get("type") == "string":
         yield Part("choice", None, tuple(schema["enum"]))
     elif not inner:
-        for kind in _KINDS.get(schema.get("format") or schema.get("type", ""), ("text",)):
+        type_name = schema.get("format") or schema.get("type", "")
+        for kind in _KINDS_BY_TYPE.get(type_name, ("text",)):
             yield Part(kind, None, past=schema.get("past", False))
 
 
 def mentions_like(part: Part, said: Mentions) -> list[Mention]:
-    """Every mention of a value of the part's kind. Code cannot tell them for a text."""
+    """Every mention of a value of the part's kind. There are none for free text."""
     match part.kind:
         case "date":
             return said.dates(past=part.past)
@@ -119,7 +143,8 @@ def mentions_like(part: Part, said: Mentions) -> list[Mention]:
         case "number":
             return said.numbers
         case "choice":
-            return [m for m in said.choices(part.options) if _has_meaning(said.utterance, m.span)]
+            choices = said.choices(part.options)
+            return [choice for choice in choices if _can_be_a_value(said.utterance, choice.span)]
     return []
 
 
@@ -129,10 +154,12 @@ def standing_of(part: Part, said: Mentions, reader: Reader) -> Standing | None:
         return _standing_of_text(part.value, said, reader)
     if part.kind in ("phone", "email"):
         return "wanted" if _is_dictated(part, said.utterance.text, reader) else None
-    others = mentions_like(part, said)
-    found = [standing(said.utterance, m, others) for m in others if part.value in m.readings]
-    # In "not Friday... well, Friday then", the last word counts.
-    return found[-1] if found else None
+    mentions = mentions_like(part, said)
+    # In "not Friday... well, Friday then", the last mention counts.
+    for mention in reversed(mentions):
+        if part.value in mention.readings:
+            return standing(said.utterance, mention, mentions)
+    return None
 
 
 def wanted_like(part: Part, said: Mentions) -> list[Mention]:
@@ -149,28 +176,21 @@ def find(
         answer = exchange.answer
         if found := standing_of(part, answer, reader):
             return _FINDINGS[found]
-        if part.kind == "date" and any(
-            _but_for_the_year(part, m) for m in wanted_like(part, answer)
-        ):
+        wanted = wanted_like(part, answer)
+        if part.kind == "date" and any(_has_same_day_and_month(part, day) for day in wanted):
             return "partly"
         # A newer value of its kind replaces it, unless that one answered something else.
-        if any(all(r not in explained for r in m.readings) for m in wanted_like(part, answer)):
-            return "replaced"
-        if answer.utterance.stance in ("yes", "yes_and_more", "no") and (
-            _proposes(exchange.line, part, reader)
-        ):
-            return "missing" if answer.utterance.stance == "no" else "found"
-    # A number or an address may be dictated over several turns.
-    latest = " ".join(exchange.answer.utterance.text for exchange in exchanges[-4:])
-    is_whole = part.kind in ("phone", "email") and _is_dictated(part, latest, reader)
-    return "found" if is_whole else "missing"
-
-
-_FINDINGS: dict[Standing, Finding] = {
-    "wanted": "found",
-    "unsure": "missing",
-    "ruled_out": "ruled_out",
-}
+        for mention in wanted:
+            if not any(reading in explained for reading in mention.readings):
+                return "replaced"
+        stance = answer.utterance.stance
+        if stance in ("yes", "yes_and_more", "no") and _proposes(exchange.line, part, reader):
+            return "missing" if stance == "no" else "found"
+    if part.kind in ("phone", "email"):
+        latest = [exchange.answer.utterance.text for exchange in exchanges[-_DICTATION_TURNS:]]
+        if _is_dictated(part, " ".join(latest), reader):
+            return "found"
+    return "missing"
 
 
 def answers(part: Part, utterance: Utterance) -> bool:
@@ -185,14 +205,21 @@ def heard_instead(part: Part, said: Mentions, today: date, *, is_wrong: bool) ->
 
     Unless the part `is_wrong` for certain, a day that the words could mean is left to stand.
     """
-    found = wanted_like(part, said) if part.kind != "number" else []
-    if len(found) != 1 or len(found[0].readings) != 1 or said.utterance.has("shift"):
+    if part.kind == "number":
         return None
-    if part.kind == "date" and not is_wrong:
-        day = found[0]
-        if could_mean(day, part.value, today) or _but_for_the_year(part, day):
-            return None
-    return None if found[0].readings[0] == part.value else as_json(found[0].readings[0])
+    wanted = wanted_like(part, said)
+    if len(wanted) != 1 or said.utterance.has("shift"):
+        return None
+    mention = wanted[0]
+    if len(mention.readings) != 1:
+        return None
+    may_stand = part.kind == "date" and not is_wrong
+    if may_stand and (
+        could_mean(mention, part.value, today) or _has_same_day_and_month(part, mention)
+    ):
+        return None
+    heard = mention.readings[0]
+    return None if heard == part.value else as_json(heard)
 
 
 def as_json(reading: Any) -> Any:
@@ -202,75 +229,96 @@ def as_json(reading: Any) -> Any:
     return reading.isoformat() if isinstance(reading, date | time) else reading
 
 
-def _but_for_the_year(part: Part, mention: Mention) -> bool:
+def _has_same_day_and_month(part: Part, mention: Mention) -> bool:
     day = part.value
     return any((reading.month, reading.day) == (day.month, day.day) for reading in mention.readings)
 
 
 def _proposes(line: Mentions, part: Part, reader: Reader) -> bool:
     """Whether a yes to the agent's line is a yes to this part, and to no other of its kind."""
-    rivals = [m for m in wanted_like(part, line) if part.value not in m.readings]
-    return not rivals and standing_of(part, line, reader) == "wanted"
+    if any(part.value not in mention.readings for mention in wanted_like(part, line)):
+        return False
+    return standing_of(part, line, reader) == "wanted"
 
 
 def _standing_of_text(text: str, said: Mentions, reader: Reader) -> Standing | None:
     value = Utterance(text, reader.language.phrases)
-    spans = [span for span in said.spans_of(text) if _has_meaning(said.utterance, span)]
-    is_short = len(value.unknown) <= _SHORT_TEXT
-    if not spans:
-        if _is_spelled(text, said, reader):
-            return "wanted"
-        found = [said.spans_of(word.text) for word in value.unknown]
-        # A name or a number is never the model's own wording.
-        exact = (word.looks_like_a_name or word.text[0].isdecimal() for word in value.unknown)
-        if not found or any(is_exact and not at for is_exact, at in zip(exact, found, strict=True)):
-            return None
-        if sum(map(bool, found)) < len(found) * (1 if is_short else 2 / 3):
-            return None
-        spans = [at[-1] for at in found if at]
+    is_short = len(value.unknown) <= _SHORT_TEXT_WORDS
+    whole = [span for span in said.spans_of(text) if _can_be_a_value(said.utterance, span)]
+    if whole:
+        spans = [whole[-1]]
+    elif _is_spelled(text, said, reader):
+        return "wanted"
     else:
-        spans = spans[-1:]
+        spans = _spans_of_words(value, said, share=1 if is_short else _DESCRIPTION_SHARE)
+        if not spans:
+            return None
+    # A description, or a text such as "no onions", can hold a "no" that does not rule it out.
     if not is_short or value.has("no", "negation"):
         return "wanted"
     standings = {standing(said.utterance, Mention(span, (text,))) for span in spans}
     return "ruled_out" if "ruled_out" in standings else "wanted"
 
 
-def _has_meaning(utterance: Utterance, span: range) -> bool:
+def _spans_of_words(value: Utterance, said: Mentions, *, share: float) -> list[range]:
+    """Where each word of a value was last said. It is empty if less than `share` of them were."""
+    spans = []
+    for word in value.unknown:
+        if found := said.spans_of(word.text):
+            spans.append(found[-1])
+        elif word.looks_like_a_name or word.text[0].isdecimal():
+            # A name or a number is never the model's own wording.
+            return []
+    return spans if len(spans) >= len(value.unknown) * share else []
+
+
+def _can_be_a_value(utterance: Utterance, span: range) -> bool:
     """Whether words can be a value. "Will" and "A" can, where nothing else was said."""
     words = utterance.words[span.start : span.stop]
     if any(not word.kinds or word.looks_like_a_name for word in words):
         return True
-    return not (utterance.unknown or any(word.kinds & {"doubt", "question"} for word in words))
+    if utterance.unknown:
+        return False
+    return not any(word.kinds & {"doubt", "question"} for word in words)
 
 
 def _is_spelled(text: str, said: Mentions, reader: Reader) -> bool:
     """Whether a text is there letter by letter, or in a script that has no spaces."""
     heard = said.utterance.text
-    if re.search(r"[\u0e00-\u0eff\u2e80-\ud7af]", text):
+    if _UNSPACED_SCRIPT.search(text):
         return squash(text) in squash(heard)
-    # "D as in dog, A, double N" and "four oh seven".
+    # "D as in dog, A, double N" becomes "d, a, nn", and "four oh seven" becomes "4 0 7".
     letters = re.sub(r"\b(\w) (as in|for|like|de) \w+", r"\1", fold(heard))
     language = reader.language
-    dictated = Mentions(Utterance(as_dictated(letters, language), language.phrases), reader)
-    spans = (span for span in dictated.spans_of(text) if _has_meaning(dictated.utterance, span))
-    return any(len(span) > 1 or text[0].isdecimal() for span in spans)
+    dictated = Utterance(as_dictated(letters, language), language.phrases)
+    for span in Mentions(dictated, reader).spans_of(text):
+        if _can_be_a_value(dictated, span) and (len(span) > 1 or text[0].isdecimal()):
+            return True
+    return False
 
 
 def _is_dictated(part: Part, text: str, reader: Reader) -> bool:
-    language = reader.language
     if part.kind == "phone":
-        import phonenumbers
+        return _has_phone(text, part.value, reader.language)
+    return _has_email(text, part.value, reader.language)
 
-        # The caller leaves out the country code, and may add a leading zero.
-        try:
-            number = str(phonenumbers.parse(part.value).national_number)
-        except phonenumbers.NumberParseException:
-            return False
-        return number in re.sub(r"\D", "", as_dictated(text, language))
-    for spelling in (with_symbols(fold(text), language), as_dictated(text, language)):
-        # Spaces may part any two characters, but the address begins and ends with a word.
-        spaced = r"[\s,-]*".join(map(re.escape, fold(part.value)))
-        if re.search(rf"(?<![\w.]){spaced}(?!\w)", spelling):
-            return True
-    return False
+
+def _has_phone(text: str, phone: str, language: Language) -> bool:
+    import phonenumbers
+
+    # The caller leaves out the country code, and may add a leading zero.
+    try:
+        national_number = str(phonenumbers.parse(phone).national_number)
+    except phonenumbers.NumberParseException:
+        return False
+    digits = re.sub(r"\D", "", as_dictated(text, language))
+    return national_number in digits
+
+
+def _has_email(text: str, address: str, language: Language) -> bool:
+    # Spaces may part any two characters, but the address begins and ends with a word.
+    spaced = r"[\s,-]*".join(map(re.escape, fold(address)))
+    pattern = rf"(?<![\w.]){spaced}(?!\w)"
+    # "One" may stand for its letters or for the digit, so both spellings are tried.
+    spellings = (with_symbols(fold(text), language), as_dictated(text, language))
+    return any(re.search(pattern, spelling) for spelling in spellings)

@@ -7,8 +7,11 @@ from pipecat_unmute.values.phrases import Phrases
 
 def _list(text: str) -> list[str]:
     """Comma-separated phrases. "is/are booked" stands for "is booked" and "are booked"."""
-    phrases = ([word.split("/") for word in phrase.split()] for phrase in text.split(","))
-    return [" ".join(words) for choices in phrases for words in product(*choices)]
+    phrases = []
+    for phrase in text.split(","):
+        alternatives = [word.split("/") for word in phrase.split()]
+        phrases += [" ".join(words) for words in product(*alternatives)]
+    return phrases
 
 
 _DONE = "booked/scheduled/reserved/confirmed/paid/charged/placed/filed/cancelled/canceled/processed"
@@ -159,7 +162,7 @@ SPANISH = Phrases(
 )
 
 # Yes, no, the words for "not", and the question "Yes or no?".
-_BARE = {
+_YES_AND_NO_ONLY = {
     "ar": ("نعم", "لا", "ليس, لن, لم, ما", "نعم أم لا؟"),
     "ca": ("sí", "no", "ni, mai", "Sí o no?"),
     "cs": ("ano", "ne", "není, nemohu, nemůžu", "Ano, nebo ne?"),
@@ -194,7 +197,8 @@ def phrases_for(code: str) -> Phrases:
     """The built-in words of a language. One that is not listed gets the English yes and no."""
     if code in _FULL:
         return _FULL[code]
-    yes, no, negations, question = _BARE.get(code, ("yes", "no", "not", "Yes or no?"))
+    in_english = ("yes", "no", "not", "Yes or no?")
+    yes, no, negations, question = _YES_AND_NO_ONLY.get(code, in_english)
     return Phrases(
         # With no words for "but" or "wait", only a reply that is nothing but a yes can be trusted.
         okay=[yes, "ok", "okay"],

@@ -29,9 +29,12 @@ def as_data(result: object) -> Any:
 
 def leaves(data: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each text, number and boolean in JSON data, with the keys that lead to it."""
-    if isinstance(data, Mapping | list):
-        for key, inner in data.items() if isinstance(data, Mapping) else enumerate(data):
+    if isinstance(data, Mapping):
+        for key, inner in data.items():
             yield from leaves(inner, (*path, str(key)))
+    elif isinstance(data, list):
+        for index, inner in enumerate(data):
+            yield from leaves(inner, (*path, str(index)))
     elif data is not None:
         yield path, data
 
@@ -47,29 +50,41 @@ def holds(found: Sequence[Any], part: Part, reader: Reader) -> bool:
         return any(leaf is part.value for leaf in found)
     found = [leaf for leaf in found if not isinstance(leaf, bool)]
     schema: Json = {"type": "number"} if part.kind == "number" else {}
-    if any(whole.value == part.value for leaf in found for whole in parts_of(leaf, schema)):
-        return True
+    for leaf in found:
+        if any(leaf_part.value == part.value for leaf_part in parts_of(leaf, schema)):
+            return True
     if part.kind in ("date", "time", "number"):
-        return any(_names(text, part, reader) for text in _latest_prose(found))
-    # "Blow dry" is "blow_dry", while "AB" is only part of "AB-12".
-    words = [*map(re.escape, split_words(str(part.value)))]
-    pattern = rf"(?<![\w-]){_GAP.join(words)}(?![\w-]|[.:]\d)"
-    return bool(words) and any(
-        re.search(pattern, fold(str(leaf)).replace("'", "")) for leaf in found
-    )
+        return any(_prose_names(text, part, reader) for text in _latest_prose(found))
+    return _has_whole_words(found, str(part.value))
+
+
+def _has_whole_words(found: Sequence[Any], text: str) -> bool:
+    """Whether a leaf has a text's words. "Blow dry" is in "blow_dry", and "AB" not in "AB-12"."""
+    words = split_words(text)
+    if not words:
+        return False
+    spaced = _GAP.join(map(re.escape, words))
+    pattern = rf"(?<![\w-]){spaced}(?![\w-]|[.:]\d)"
+    return any(re.search(pattern, fold(str(leaf)).replace("'", "")) for leaf in found)
 
 
 def _latest_prose(found: Sequence[Any]) -> Iterator[str]:
     """The texts to read, newest first. Reading is slow, and a result can be huge."""
-    left = _MAX_PROSE_CHARS
+    chars_left = _MAX_PROSE_CHARS
     for leaf in reversed(found):
-        if isinstance(leaf, str) and left > 0:
-            # A text that was cut could end in half a number.
-            yield leaf if len(leaf) <= left else leaf[:left].rpartition(" ")[0]
-            left -= len(leaf)
+        if not isinstance(leaf, str):
+            continue
+        if len(leaf) <= chars_left:
+            yield leaf
+        else:
+            # The cut is made at a space, so that the text does not end in half a number.
+            yield leaf[:chars_left].rpartition(" ")[0]
+        chars_left -= len(leaf)
+        if chars_left <= 0:
+            return
 
 
-def _names(text: str, part: Part, reader: Reader) -> bool:
+def _prose_names(text: str, part: Part, reader: Reader) -> bool:
     said = Mentions(Utterance(text, reader.language.phrases), reader)
     # A time is not read from a bare number here, as no question gives it that meaning.
     found = said.clock_times if part.kind == "time" else mentions_like(part, said)

@@ -13,14 +13,25 @@ from pipecat_unmute.values.phrases import WORD_KINDS, Phrases
 Stance = Literal["yes", "yes_and_more", "no", "change", "question", "doubt", "unclear"]
 
 _STOPS = ",.;:!?()¿¡…—،؟、。，！？।"  # noqa: RUF001
-# "15:30", "1,200.50" and "2027-01-08" are one word each, and so are "p.m." and "don't".
-_PIECE = re.compile(
-    rf"""(?P<word>[ap]\.\s?m\b\.?|(?:(?<=\d)[-:./,](?=\d)|[^\s{_STOPS}"“”«»{{}}\[\]/*_@$€£%–-])+)"""  # noqa: RUF001
-    rf"|(?P<stop>[{_STOPS}])",
-    re.IGNORECASE,
+# These part two words, but do not end a clause.
+_SEPARATORS = r"""\s"“”«»{}\[\]/*_@$€£%–-"""  # noqa: RUF001
+_WORD_OR_STOP = re.compile(
+    rf"""
+    (?P<word>
+        [ap] \. \s? m \b \.?             # "p.m." is one word.
+      | (?: (?<=\d) [-:./,] (?=\d)       # So are "15:30", "1,200.50" and "2027-01-08".
+          | [^{_STOPS}{_SEPARATORS}]
+        )+
+    )
+  | (?P<stop> [{_STOPS}] )
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
+# The dot after one of these does not end a sentence.
 _TITLES = ("dr", "mr", "mrs", "ms", "st", "sr", "sra")
-_LONGEST_PHRASE = 5
+_MAX_PHRASE_WORDS = 5
+
+_KindsByPhrase = Mapping[tuple[str, ...], frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Word:
 
     Attributes:
         text: In lower case, with no accents or apostrophes.
+        clause: A number that the words of one clause share.
         kinds: The lists of `Phrases` that hold it, or the phrase that it is part of.
         looks_like_a_name: It has a capital, and does not begin a sentence.
     """
@@ -56,9 +68,10 @@ class Utterance:
     def clause_of(self, index: int) -> range:
         """The places of the words that share a clause with this one."""
         clause = self.words[index].clause
-        first = last = index
+        first = index
         while first > 0 and self.words[first - 1].clause == clause:
             first -= 1
+        last = index
         while last + 1 < len(self.words) and self.words[last + 1].clause == clause:
             last += 1
         return range(first, last + 1)
@@ -71,14 +84,17 @@ class Utterance:
     @cached_property
     def asks(self) -> bool:
         """Whether it holds a question."""
-        # "Is the" is neutral too: it asks in "Is the price high", and not in "Dana is the name".
-        asks_within = any("question" in w.kinds and "neutral" not in w.kinds for w in self.words)
-        return asks_within or self._opens_a_question
+        # A question phrase that is also neutral asks only at the start of a clause. "Is the" asks
+        # in "Is the price high", and not in "Dana is the name".
+        if any("question" in word.kinds and "neutral" not in word.kinds for word in self.words):
+            return True
+        return self._opens_a_question
 
     @cached_property
     def only_asks(self) -> bool:
         """Whether it asks to know, as "Are you open on Friday?" does, and not for something."""
-        # "Is Friday free instead?" asks for Friday, while "Sorry, is it dear?" only opens so.
+        # "Is Friday free instead?" asks for Friday, while the "sorry" that opens "Sorry, is it
+        # dear?" changes nothing.
         after_opening = dropwhile(lambda word: word.kinds & {"change", "neutral"}, self.words)
         changes = any("change" in word.kinds for word in after_opening)
         return self._opens_a_question and not (changes or self.has("request"))
@@ -86,8 +102,9 @@ class Utterance:
     @cached_property
     def stance(self) -> Stance:
         """What it means as the answer to a yes-or-no question. Any objection outranks a yes."""
-        if any(w.kinds & {"no", "negation"} and "doubt" not in w.kinds for w in self.words):
-            return "no"
+        for word in self.words:
+            if word.kinds & {"no", "negation"} and "doubt" not in word.kinds:
+                return "no"
         if self.has("change", "exclusion"):
             return "change"
         if self.has("doubt"):
@@ -96,7 +113,7 @@ class Utterance:
             return "question"
         if self.has("contrast", "alternative", "shift"):
             return "change"
-        if any(self._leads_its_clause(i) for i, w in enumerate(self.words) if "yes" in w.kinds):
+        if self._a_clause_opens_with("yes"):
             return "yes_and_more" if self.unknown else "yes"
         # "Okay, bye" and "Okay, I'll go elsewhere" agree to nothing.
         is_plain = not (self.unknown or self.has("farewell"))
@@ -104,62 +121,84 @@ class Utterance:
 
     @cached_property
     def _opens_a_question(self) -> bool:
-        places = (index for index, word in enumerate(self.words) if "question" in word.kinds)
         has_mark = re.search(r"[?¿؟？]", self.text)  # noqa: RUF001
-        return bool(has_mark) or any(map(self._leads_its_clause, places))
+        return bool(has_mark) or self._a_clause_opens_with("question")
 
-    def _leads_its_clause(self, index: int) -> bool:
-        """Whether only known words come before it. "I wish that was correct" is no yes."""
-        return all(word.kinds for word in self.words[self.clause_of(index).start : index])
+    def _a_clause_opens_with(self, kind: str) -> bool:
+        """Whether a word of a kind has only known words before it in its clause.
+
+        "Oh yes" opens with a yes, and "I wish that was correct" does not.
+        """
+        for index, word in enumerate(self.words):
+            if kind in word.kinds:
+                before = self.words[self.clause_of(index).start : index]
+                if all(earlier.kinds for earlier in before):
+                    return True
+        return False
 
 
 def split_words(text: str) -> list[str]:
     """The `text` of each word."""
-    return [_plain(found["word"]) for found in _PIECE.finditer(text) if found["word"]]
+    return [_plain(found["word"]) for found in _WORD_OR_STOP.finditer(text) if found["word"]]
 
 
 def _plain(word: str) -> str:
+    """A folded word, with "don't" as "dont" and "p.m." as "pm"."""
     return re.sub(r"'|(?<=[apm])\. ?", "", fold(word))
 
 
 @lru_cache(maxsize=64)
-def _kinds_by_phrase(phrases: Phrases) -> Mapping[tuple[str, ...], frozenset[str]]:
+def _kinds_by_phrase(phrases: Phrases) -> _KindsByPhrase:
     table: dict[tuple[str, ...], frozenset[str]] = {}
-    # Claims are the agent's words, and would hide the caller's: "all set" holds "all".
-    for kind in (kind for kind in WORD_KINDS if kind != "claim"):
+    for kind in WORD_KINDS:
+        # Claims are the agent's words, and would hide the caller's: "all set" holds "all".
+        if kind == "claim":
+            continue
         for phrase in getattr(phrases, kind):
             key = tuple(split_words(phrase))
             table[key] = table.get(key, frozenset()) | {kind}
     return table
 
 
-def _words(text: str, table: Mapping[tuple[str, ...], frozenset[str]]) -> Iterator[Word]:
+def _words(text: str, table: _KindsByPhrase) -> Iterator[Word]:
     clause = 0
     for written, begins_sentence in _between_stops(text):
         plain = [_plain(word) for word in written]
         clause += 1
         start = 0
         while start < len(plain):
-            sizes = range(min(_LONGEST_PHRASE, len(plain) - start), 0, -1)
-            size = next((n for n in sizes if tuple(plain[start : start + n]) in table), 1)
-            kinds = table.get(tuple(plain[start : start + size]), frozenset())
+            stop, kinds = _longest_phrase(plain, start, table)
             if "link" in kinds:
                 clause += 1
-            for index in range(start, start + size):
-                is_name = written[index].istitle() and not (begins_sentence and index == 0)
+            for index in range(start, stop):
+                is_first_of_sentence = begins_sentence and index == 0
+                looks_like_a_name = written[index].istitle() and not is_first_of_sentence
                 if plain[index]:
-                    yield Word(plain[index], clause, kinds, is_name)
-            start += size
+                    yield Word(plain[index], clause, kinds, looks_like_a_name)
+            start = stop
+
+
+def _longest_phrase(
+    words: list[str], start: int, table: _KindsByPhrase
+) -> tuple[int, frozenset[str]]:
+    """Where the longest phrase from `start` stops, and its kinds. An unknown word has none."""
+    furthest = min(start + _MAX_PHRASE_WORDS, len(words))
+    for stop in range(furthest, start, -1):
+        if kinds := table.get(tuple(words[start:stop])):
+            return stop, kinds
+    return start + 1, frozenset()
 
 
 def _between_stops(text: str) -> Iterator[tuple[list[str], bool]]:
     """The words between two punctuation marks, and whether they begin a sentence."""
     written: list[str] = []
     begins_sentence = True
-    for found in _PIECE.finditer(text):
+    for found in _WORD_OR_STOP.finditer(text):
         if found["word"]:
             written.append(found["word"])
-        elif written and not (found["stop"] == "." and written[-1].lower() in _TITLES):
+        elif written:
+            if found["stop"] == "." and written[-1].lower() in _TITLES:
+                continue
             yield written, begins_sentence
             written = []
             begins_sentence = found["stop"] in ".!?"
