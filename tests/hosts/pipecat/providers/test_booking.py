@@ -1,6 +1,9 @@
 """Whole calls through each real service class and its SDK."""
 
 import pytest
+from provider_servers.claude import Claude
+from provider_servers.gemini import Gemini
+from provider_servers.responses import Responses, ResponsesSocket
 from salon import (
     BOOK,
     DAY,
@@ -20,9 +23,6 @@ from pipecat_unmute import FinishRule, Refused, Saved, TaskSpec, ToolCall
 from pipecat_unmute.testing import ChattyModel, ForgetfulModel, ObedientModel, ScriptedModel
 
 from .common import BOOKED, LOOK_UP, every_api, every_provider, reserve, saved, talk
-from .servers.claude import Claude
-from .servers.gemini import Gemini
-from .servers.responses import Responses, ResponsesSocket
 
 
 @every_provider

@@ -1,15 +1,15 @@
 """The last decision reaches the provider however the call ends."""
 
 import pytest
+from provider_servers.chat import Chat
+from provider_servers.claude import Claude
+from provider_servers.gemini import Gemini
 from salon import FRIDAY, MEANINGS, agent, text_call
 
 from pipecat_unmute import limits
 from pipecat_unmute.testing import EagerModel
 
 from .common import every_api, every_provider, on
-from .servers.chat import Chat
-from .servers.claude import Claude
-from .servers.gemini import Gemini
 
 
 async def hold_a_day_and_start_to_correct_it(call):

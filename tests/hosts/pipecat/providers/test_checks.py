@@ -14,17 +14,17 @@ from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.services.deepseek.llm import DeepSeekLLMService
 from pipecat.services.llm_service import LLMService
 from pipecat.services.ollama.llm import OLLamaLLMService
+from provider_servers.base import Refusal
+from provider_servers.chat import Chat
+from provider_servers.claude import Claude
+from provider_servers.gemini import Gemini
+from provider_servers.responses import Responses
 from salon import BOOK, DAY, MEANINGS, NAME, agent, events, finish, text_call
 
 from pipecat_unmute import Checked, ModelCallLLMService, ModelRequest, Tool, ToolCall, limits
 from pipecat_unmute.testing import ForgetfulModel, ScriptedModel
 
 from .common import BOOKED, every_api, on, saved, talk
-from .servers.base import Refusal
-from .servers.chat import Chat
-from .servers.claude import Claude
-from .servers.gemini import Gemini
-from .servers.responses import Responses
 
 
 class OwnService(LLMService):

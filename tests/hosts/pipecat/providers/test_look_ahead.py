@@ -5,13 +5,13 @@ import asyncio
 from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.metrics.metrics import LLMUsageMetricsData, TTFBMetricsData
 from pipecat.processors.aggregators.llm_context import LLMContext
+from provider_servers.base import PROMPT_TOKENS
 from salon import MEANINGS, text_call
 
 from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ObedientModel
 
 from .common import every_api, every_provider, metered_call, reported, talk
-from .servers.base import PROMPT_TOKENS
 
 
 def opens_the_day(seen):

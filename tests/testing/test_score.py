@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pipecat_unmute import AgentSpec, CallState, TaskSpec
 from pipecat_unmute.testing import TextCall, score
 
-SHIPPED = Path(__file__).parent.parent / "benchmarks" / "finish_cases.jsonl"
+SHIPPED = Path(__file__).parents[2] / "benchmarks" / "finish_cases.jsonl"
 HANG = object()
 
 

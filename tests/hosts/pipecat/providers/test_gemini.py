@@ -5,6 +5,10 @@ from enum import Enum
 from typing import Literal
 
 import pytest
+from provider_servers.chat import Chat
+from provider_servers.claude import Claude
+from provider_servers.gemini import PLACEHOLDER, Gemini, signature
+from provider_servers.responses import Responses
 from pydantic import BaseModel, Field
 from salon import BOOK, agent, finish, text_call
 
@@ -12,10 +16,6 @@ from pipecat_unmute import Assign, CallState, TaskSpec, ToolCall
 from pipecat_unmute.testing import ScriptedModel
 
 from .common import LOOK_UP, on
-from .servers.chat import Chat
-from .servers.claude import Claude
-from .servers.gemini import PLACEHOLDER, Gemini, signature
-from .servers.responses import Responses
 
 FREE_DAYS = ToolCall("free_days")
 

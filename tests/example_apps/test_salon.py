@@ -78,7 +78,7 @@ def program(module, *arguments, lines):
     """A running example whose input stays open after these lines."""
     with subprocess.Popen(
         [sys.executable, "-m", module, *map(str, arguments)],
-        cwd=Path(__file__).parent.parent,
+        cwd=Path(__file__).parents[2],
         env=os.environ | {"PYTHONUTF8": "1"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -19,7 +19,7 @@ from pipecat.turns.user_turn_strategies import (
     FilterIncompleteUserTurnStrategies,
 )
 from salon import DAY, FRIDAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
-from test_look_ahead import Watched
+from steps.test_look_ahead import Watched
 from tools import Diary
 
 from pipecat_unmute import ToolCall

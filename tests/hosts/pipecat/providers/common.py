@@ -4,14 +4,13 @@ import pytest
 from pipecat.frames.frames import MetricsFrame
 from pipecat.pipeline.worker import PipelineParams
 from pipecat.services.llm_service import FunctionCallParams
+from provider_servers.chat import Chat
+from provider_servers.claude import Claude
+from provider_servers.gemini import Gemini
+from provider_servers.responses import Responses, ResponsesSocket
 from salon import TUESDAY, text_call
 
 from pipecat_unmute import TaskSpec
-
-from .servers.chat import Chat
-from .servers.claude import Claude
-from .servers.gemini import Gemini
-from .servers.responses import Responses, ResponsesSocket
 
 LINES = ["I want to book.", "A haircut.", "Tuesday.", "Dana."]
 BOOKED = {"service": "haircut", "day": TUESDAY, "name": "Dana"}

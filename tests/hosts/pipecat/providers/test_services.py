@@ -8,6 +8,10 @@ from pipecat.pipeline.service_switcher import ServiceSwitcherStrategyFailover
 from pipecat.services.openai.realtime.llm import OpenAIRealtimeLLMService
 from pipecat.services.openai.responses.llm import OpenAIResponsesLLMService
 from pipecat.services.settings import LLMSettings
+from provider_servers.chat import Chat
+from provider_servers.claude import Claude
+from provider_servers.gemini import Gemini
+from provider_servers.responses import Responses
 from salon import BOOK, MEANINGS, TUESDAY, agent, finish, text_call
 
 from pipecat_unmute import ToolCall
@@ -16,10 +20,6 @@ from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ForgetfulModel, ObedientModel, ScriptedModel
 
 from .common import BOOKED, LOOK_UP, every_api, every_provider, saved, talk
-from .servers.chat import Chat
-from .servers.claude import Claude
-from .servers.gemini import Gemini
-from .servers.responses import Responses
 
 PROMPT = "You are a salon's receptionist."
 

@@ -1,0 +1,1 @@
+"""Tests of Pipecat's real LLM services, against loopback servers."""
