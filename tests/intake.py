@@ -1,4 +1,4 @@
-"""A state with every kind of field, for the tests of values and snapshots."""
+"""States with every kind of field, for the tests of values, tools and snapshots."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -54,6 +54,21 @@ class Intake(BaseModel):
     pin: SecretStr | None = None
     login: Login | None = None
     note: str | None = Field(None, exclude=True)
+
+
+class Address(BaseModel):
+    street: str
+    city: str
+
+
+class Policy(BaseModel):
+    verified: bool | None = None
+    accepted: bool | None = None
+    premium: int | None = None
+    reference: str | None = None
+    hour: time | None = None
+    address: Address | None = None
+    pin: SecretStr | None = None
 
 
 # Each field as a model might write it, and as it is saved on Monday 4 January 2027.

@@ -54,6 +54,9 @@ def finish(**values):
     return ToolCall("finish", values)
 
 
+FINISH_TUESDAY = finish(day="2027-01-05")
+
+
 def text_call(model, spec=None, state=None, **options):
     return TextCall(
         spec or agent(), state or CallState(Booking), model, today=lambda: TODAY, **options

@@ -1,6 +1,5 @@
-"""Snapshots, and calls that resume from them."""
+"""A snapshot restores the whole state, or is refused with a clear error."""
 
-import asyncio
 import json
 import traceback
 from pathlib import Path
@@ -10,45 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from intake import KINDS, SAVED, Intake
 from pydantic import BaseModel, field_validator
-from salon import (
-    DAY,
-    FRIDAY,
-    NAME,
-    SERVICE,
-    TODAY,
-    TUESDAY,
-    Booking,
-    agent,
-    finish,
-    in_step,
-    text_call,
-)
+from salon import TODAY, TUESDAY, Booking, agent, text_call
 
-from pipecat_unmute import (
-    Assign,
-    CallState,
-    CallTasks,
-    ClosingToolStarted,
-    FinishRule,
-    Held,
-    Origin,
-    Saved,
-    SnapshotError,
-    TaskSpec,
-    ToolCall,
-)
+from pipecat_unmute import Assign, CallState, CallTasks, Origin, SnapshotError, TaskSpec
 from pipecat_unmute.testing import ScriptedModel
 
 # Version 1 as the first release wrote it. Never write this file again: every release must open it.
 VERSION_1 = (Path(__file__).parent / "fixtures" / "snapshot_v1.json").read_text()
+
 DETAILS = TaskSpec("take_details", "Ask.", assign=[Assign("extras", append=True)])
 INTAKE = agent(DETAILS, TaskSpec("check_day", "Ask.", assign=["day"]))
-
-
-def snapshots_on(call, kind):
-    taken = []
-    call.hooks.on(kind)(lambda _: taken.append(call.state.snapshot()))
-    return taken
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -72,74 +42,6 @@ async def test_a_version_1_snapshot_opens_whole():
         assert call.step == "check_day"
         end = await call.hang_up()
     assert (end.values.day, state.origin("day")) == (TUESDAY, Origin("call_end", "check_day"))
-
-
-async def test_a_caller_who_rings_back_continues_at_the_open_step():
-    async with in_step(finish(service="haircut"), "Day?", steps=(SERVICE, DAY, NAME)) as first:
-        taken = snapshots_on(first, Saved)
-        await first.say("A haircut.")
-    state = CallState.restore(Booking, taken[0])
-    assert state.unfinished == ("book",)
-    model = ScriptedModel("Which day?", finish(day="Friday"), "Your name?")
-    async with text_call(model, state=state) as call:
-        assert (await call.open(), call.step) == (["Which day?"], "choose_day")
-        await call.say("Friday.")
-        end = await call.hang_up()
-    assert end.values == Booking(service="haircut", day=FRIDAY)
-    assert end.confirmed == {"service", "day"}
-    assert state.origin("service") == Origin("finish", "choose_service")
-
-
-async def test_a_snapshot_from_the_last_save_does_not_ask_again():
-    async with in_step(finish(day="Friday"), "Done.", steps=[DAY]) as first:
-        taken = snapshots_on(first, Saved)
-        await first.say("Friday.")
-    state = CallState.restore(Booking, taken[0])
-    async with text_call(ScriptedModel("Hello again."), agent(DAY), state) as call:
-        assert (await call.open(), call.step) == (["Hello again."], None)
-        assert (state.values.day, state.record.finished) == (FRIDAY, ["book"])
-
-
-async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():
-    replies = finish(service="haircut"), ["Tuesday?", finish(day="Tuesday")]
-    async with in_step(*replies, steps=(SERVICE, DAY, NAME)) as first:
-        taken = snapshots_on(first, Held)
-        await first.say("A haircut on Tuesday.")
-    state = CallState.restore(Booking, taken[0])
-    model = ScriptedModel("Was it Tuesday?", finish(day="Friday"), "Your name?")
-    async with text_call(model, state=state) as call:
-        await call.open()
-        assert '{"day": "2027-01-05"}' in model.requests[0].system
-        assert state.values.day is None
-        await call.say("No, Friday.")
-        end = await call.hang_up()
-    assert (end.values.day, end.dropped) == (FRIDAY, ())
-
-
-async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_speaks():
-    runs, release = [], asyncio.Event()
-
-    async def reserve(params):
-        """Reserve it."""
-        runs.append(1)
-        await release.wait()
-        await params.result_callback({"reference": "R1"})
-
-    step = TaskSpec(
-        "close", "Book.", assign=["reference"], tools=[reserve], finish=FinishRule(reserve)
-    )
-    async with in_step(ToolCall("reserve"), steps=[step]) as first:
-        taken = snapshots_on(first, ClosingToolStarted)
-        await first.say("Yes.", wait=False)
-        await first.until(lambda: runs)
-        release.set()
-    state = CallState.restore(Booking, taken[0])
-    model = ScriptedModel(ToolCall("reserve"), "Try again?", ToolCall("reserve"), "Booked.")
-    async with text_call(model, agent(step), state) as call:
-        assert (await call.open(), len(runs)) == (["Try again?"], 1)
-        assert "reserve may already have run" in model.requests[0].system
-        await call.say("Yes.")
-        assert (len(runs), state.values.reference) == (2, "R1")
 
 
 def changed(**parts):

@@ -44,6 +44,7 @@ class Diary:
 
 
 FIND = ToolCall("find_day")
+HOURS = ToolCall("opening_hours")
 
 
 def reserve(day="2027-01-08", **more):

@@ -1,3 +1,5 @@
+"""Simultaneous calls share no value, and a finished call leaves nothing behind."""
+
 import asyncio
 import gc
 from dataclasses import replace

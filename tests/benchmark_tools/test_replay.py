@@ -1,3 +1,5 @@
+"""The replay of labelled dialogues counts what was saved right, refused and wrong."""
+
 import json
 
 import pytest

@@ -1,8 +1,7 @@
+"""The speed benchmark takes its scripted call with every agent."""
+
 from xml.etree import ElementTree
 
-import pytest
-
-from benchmarks import report
 from benchmarks.speed import timeline
 from benchmarks.speed.call import play_all
 from benchmarks.speed.script import AGENTS, Setup
@@ -22,13 +21,3 @@ async def test_every_agent_takes_the_scripted_call_and_its_hand_over_is_drawn():
     picture = timeline.draw({agent: calls[agent] for agent in ("flows", "on")})
     labels = {element.text for element in ElementTree.fromstring(picture)}
     assert {"calls save_box_1", "calls finish", "“And box 2?”"} <= labels
-
-
-def test_writing_a_table_replaces_only_what_is_between_its_markers(tmp_path):
-    page = tmp_path / "page.md"
-    layout = "Before.\n<!-- begin cpu -->\n\n{}\n\n<!-- end cpu -->\nAfter.\n"
-    page.write_text(layout.format("old"))
-    report.publish("cpu", "new", write=True, page=page)
-    assert page.read_text() == layout.format("new")
-    with pytest.raises(SystemExit, match="begin memory"):
-        report.publish("memory", "new", write=True, page=page)

@@ -1,55 +1,31 @@
-"""The typed examples, run as a newcomer would run them."""
+"""The salon example, run as a newcomer would run it."""
 
 import asyncio
 import json
-import os
-import signal
-import sqlite3
-import subprocess
-import sys
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager
 from datetime import date, timedelta
-from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 from loguru import logger
 
-from examples import no_pipeline
-from examples.claim import stand_in as claim_stand_in
-from examples.claim.agent import CLAIMS, Claim, Desk
+from example_apps.programs import program, read_until, rows
 from examples.llm import choose_llm
 from examples.rules import Line
 from examples.salon.agent import SALON, Booking
 from examples.salon.stand_in import StandIn, read_day, read_name, read_service
 from examples.salon.store import Caller, Store, open_call
-from examples.terminal import run_call
 from pipecat_unmute import CallState, ModelRequest, Saved, Tool, ToolCall
 from pipecat_unmute.testing import ScriptedModel, TextCall
 
-PROVIDER_VARIABLES = [
-    *("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_MODEL"),
-    *("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_MODEL"),
-]
 MONDAY = date(2027, 1, 4)
+
 # The salon refuses a day that has passed by the real clock.
 DAY = date.today() + timedelta(10)
+
 UP_TO_READ_BACK = ["I want to book.", "A hair cut, please.", f"{DAY:%B %d}", "My name is Dana."]
 BOOKED = Booking(service="haircut", day=DAY, name="Dana", reference="B101")
-UP_TO_PHONE = ["Se me ha roto.", "El móvil.", "No.", "300 euros", "El tres de marzo de 2020."]
-
-
-@pytest.fixture(autouse=True)
-def no_provider(monkeypatch):
-    for name in [*PROVIDER_VARIABLES, "LOGURU_LEVEL"]:
-        monkeypatch.delenv(name, raising=False)
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "salon.db")
 
 
 @asynccontextmanager
@@ -60,51 +36,6 @@ async def salon_call(store, *lines, model=None, caller="dana"):
         for line in lines:
             await call.say(line)
         yield call
-
-
-@asynccontextmanager
-async def claim_call(tmp_path, *lines):
-    state = CallState(Claim, {"policy": "P-1"})
-    resources = {"app_resources": Desk(state, tmp_path / "claims.db")}
-    async with TextCall(CLAIMS, state, claim_stand_in.StandIn(), worker=resources) as call:
-        await call.open()
-        for line in lines:
-            await call.say(line)
-        yield call
-
-
-@contextmanager
-def program(module, *arguments, lines):
-    """A running example whose input stays open after these lines."""
-    with subprocess.Popen(
-        [sys.executable, "-m", module, *map(str, arguments)],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"PYTHONUTF8": "1"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    ) as process:
-        try:
-            process.stdin.write("".join(f"{line}\n" for line in lines))
-            process.stdin.flush()
-            yield process
-        finally:
-            process.kill()
-
-
-def read_until(process, text):
-    output = ""
-    while text not in output:
-        line = process.stdout.readline()
-        assert line, f"It ended without {text!r}:\n{output}"
-        output += line
-    return output
-
-
-def rows(path, query):
-    with closing(sqlite3.connect(path)) as db:
-        return db.execute(query).fetchall()
 
 
 async def test_the_finish_check_ends_each_salon_step_and_one_row_is_booked(store):
@@ -269,79 +200,3 @@ async def test_an_openai_compatible_server_takes_the_whole_call(store, monkeypat
             assert call.errors == []
     assert "Model: local" in capsys.readouterr().out
     assert store.bookings("dana") == [BOOKED]
-
-
-def test_a_piped_claim_is_filed_and_the_agent_ends_the_call(tmp_path):
-    lines = [
-        *("Me han robado el portátil", "Es la 4471/26", "Sí", "El cargador y la funda"),
-        *("1.200,50 euros", "El tres de marzo de 2020", "612 34 56 78"),
-        *("Es ana arroba example punto com", "Sí"),
-    ]
-    with program("examples.claim", "--db", tmp_path / "claims.db", lines=lines) as process:
-        output = process.stdout.read()
-        assert process.wait() == 0, output
-    assert "martes, 3 de marzo de 2020" in output
-    assert "policy = P-2041 (not confirmed)" in output and "reference = S001 (confirmed)" in output
-    assert "DEBUG" not in output and "caller hangs up" not in output
-    [(claim,)] = rows(tmp_path / "claims.db", "SELECT claim FROM claims")
-    assert Claim.model_validate_json(claim) == Claim(
-        policy="P-2041",
-        cause="robo",
-        police_report="4471/26",
-        items=["portátil", "cargador", "funda"],
-        euros=Decimal("1200.50"),
-        bought_on=date(2020, 3, 3),
-        phone="+34612345678",
-        email="ana@example.com",
-    )
-
-
-@pytest.mark.parametrize("ending", ["end of input", "ctrl-c"])
-async def test_the_terminal_hangs_up_and_prints_the_call_end(store, ending, monkeypatch, capsys):
-    call = open_call(store, "dana")
-    if ending == "ctrl-c":
-        call.on(Saved)(lambda _: signal.raise_signal(signal.SIGINT))
-    reader, writer = map(os.fdopen, os.pipe(), "rw")
-    with reader, writer:
-        monkeypatch.setattr(sys, "stdin", reader)
-        print("Book, please.", "A haircut.", sep="\n", file=writer, flush=True)
-        if ending == "end of input":
-            writer.close()
-        await run_call(SALON, call, choose_llm(StandIn()))
-    output = capsys.readouterr().out
-    assert "[check] finish\n        [saved] service=haircut (by check, confirmed)" in output
-    assert output.endswith("hangs up)\n\nCallEnd: ended\n  service = haircut (confirmed)\n")
-
-
-async def test_a_claim_asks_for_a_police_report_only_once_it_is_a_theft(tmp_path):
-    async with claim_call(tmp_path, *UP_TO_PHONE) as call:
-        assert not any("denuncia" in line for line in call.heard)
-        await call.say("Espere, fue un robo.")
-        await call.say("Un robo.")
-        assert call.step == "ask_police_report"
-        await call.say("No la tengo.")
-        assert call.step == "ask_phone"
-    assert (call.state.values.cause, call.state.values.police_report) == ("robo", None)
-
-
-async def test_a_claim_refuses_half_a_phone_number_and_needs_no_email(tmp_path):
-    async with claim_call(tmp_path, *UP_TO_PHONE, "612 34") as call:
-        assert "cifras" in call.heard[-1]
-        await call.say("seis uno dos tres cuatro cinco seis siete ocho")
-        await call.say("No, gracias.")
-        assert call.heard[-1].endswith("Le llamaremos al 612 34 56 78. ¿Lo registro?")
-    assert not (tmp_path / "claims.db").exists()
-
-
-@pytest.mark.parametrize(
-    ("lines", "service", "confirmed"),
-    [
-        (["Can I book a haircut?"], "haircut", False),
-        (["Can I book a haircut?", "No."], None, False),
-        (["Can I book a haircut?", "No, a colour."], "colour", True),
-    ],
-)
-async def test_a_host_with_no_pipeline_settles_a_held_save(lines, service, confirmed, capsys):
-    state = await no_pipeline.host(lines, no_pipeline.HastyStandIn())
-    assert "[held] {'service': 'haircut'}" in capsys.readouterr().out
-    assert (state.values.service, state.is_confirmed("service")) == (service, confirmed)

@@ -1,9 +1,11 @@
 """Tool calls that a model writes as text."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from salon import TUESDAY, events, finish, in_step, text_call
+from salon import FINISH_TUESDAY, TUESDAY, events, finish, in_step, text_call
 
 from pipecat_unmute import Refused, Saved, ToolCall
 from pipecat_unmute.runtime.leaks import LeakFilter
@@ -12,7 +14,6 @@ from pipecat_unmute.testing import ScriptedModel
 NAMES = ["finish", "book", "go_back_to_step"]
 DAY = '{"day": "2027-01-05"}'
 CALL = f'{{"name": "finish", "arguments": {DAY}}}'
-FINISH = finish(day="2027-01-05")
 
 LEAKS = {
     "json": CALL,
@@ -48,6 +49,7 @@ LEAKS = {
     "name and object": f"finish: {DAY}",
     "with an invented result": f'{CALL}\n{{"ok": true}} You are booked.',
 }
+
 BROKEN = [
     CALL[:-1],
     '{"na',
@@ -66,6 +68,7 @@ BROKEN = [
     DAY,
     "{}",
 ]
+
 SPEECH = [
     "I can book that, and we finish at five.",
     "Which book(s) would you like to finish (if any)?",
@@ -78,6 +81,8 @@ SPEECH = [
     "Ends with {",
     "¿Qué día? `Mañana` está bien.\n\nto be sure <3",
 ]
+
+AS_TEXT = json.dumps({"name": "finish", "arguments": {"day": "2027-01-05"}})
 
 
 def run(chunks, names=NAMES):
@@ -96,7 +101,7 @@ def chunkings(text):
 def test_a_written_call_is_recovered_and_never_spoken_however_it_is_split(form, before):
     for chunks in chunkings(before + LEAKS[form]):
         spoken, calls = run(chunks)
-        assert (spoken.strip(), calls) == (before.strip(), [FINISH]), chunks
+        assert (spoken.strip(), calls) == (before.strip(), [FINISH_TUESDAY]), chunks
 
 
 @pytest.mark.parametrize("text", BROKEN)
@@ -120,8 +125,8 @@ def test_speech_is_passed_on_in_the_chunk_that_brought_it():
 @pytest.mark.parametrize(
     ("text", "calls"),
     [
-        (f"book()\n{CALL}", [ToolCall("book"), FINISH]),
-        (f'[{{"name": "book", "arguments": null}}, {CALL}]', [ToolCall("book"), FINISH]),
+        (f"book()\n{CALL}", [ToolCall("book"), FINISH_TUESDAY]),
+        (f'[{{"name": "book", "arguments": null}}, {CALL}]', [ToolCall("book"), FINISH_TUESDAY]),
         ("<function=book></function>", [ToolCall("book")]),
         (
             "finish(a=true, b=None, c=[1.5], d='true)')",
@@ -184,13 +189,13 @@ async def test_a_written_call_ends_the_step_unheard(form):
 
 
 async def test_a_written_call_beside_a_real_one_saves_once():
-    async with in_step([CALL[:9], CALL[9:], FINISH], "Your name?") as call:
+    async with in_step([CALL[:9], CALL[9:], FINISH_TUESDAY], "Your name?") as call:
         assert await call.say("Tuesday.") == ["Your name?"]
         assert [event.values for event in events(call, Saved)] == [{"day": TUESDAY}]
 
 
 async def test_a_reply_that_is_only_a_broken_call_is_asked_again():
-    async with in_step(CALL[:-1], FINISH, "Your name?") as call:
+    async with in_step(CALL[:-1], FINISH_TUESDAY, "Your name?") as call:
         assert await call.say("Tuesday.") == ["Your name?"]
         assert call.state.values.day == TUESDAY
 
@@ -204,3 +209,15 @@ async def test_a_written_call_to_a_tool_that_is_not_offered_is_refused_unheard()
     async with text_call(ScriptedModel([*"leave_task(request='stop')"], "How can I help?")) as call:
         assert await call.say("Stop.") == ["How can I help?"]
         assert [event.tool for event in events(call, Refused)] == ["leave_task"]
+
+
+async def test_a_call_written_as_text_is_not_spoken_and_ends_the_step():
+    async with in_step([AS_TEXT[:1], AS_TEXT[1:9], AS_TEXT[9:]], "Your name?") as call:
+        assert await call.say("Tuesday.") == ["Your name?"]
+        assert call.state.values.day == TUESDAY
+
+
+async def test_a_call_made_both_ways_is_not_spoken_and_saves_once():
+    async with in_step([AS_TEXT, FINISH_TUESDAY], "Your name?") as call:
+        assert await call.say("Tuesday.") == ["Your name?"]
+        assert len(events(call, Saved)) == 1

@@ -1,34 +1,18 @@
 """A closing tool runs on the caller's own yes, whatever the model makes of their words."""
 
-import asyncio
-from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
-from pipecat.frames.frames import VADUserStartedSpeakingFrame, VADUserStoppedSpeakingFrame
-from pipecat.services.settings import STTSettings
-from pipecat.services.stt_service import STTService
 from salon import agent, in_step, text_call
+from situations import read_back
 from tools import Diary, reserve
 
-from pipecat_unmute import Dropped, FinishRule, Phrases, SpecError, TaskSpec, ToolCall, limits
-from pipecat_unmute.hosts.pipecat import wiring
+from pipecat_unmute import Phrases, SpecError, ToolCall
 from pipecat_unmute.testing import AgreeableModel
 
 AGREED, NOT_YET = ToolCall("agreed"), ToolCall("not_yet")
 YES_OR_NO = "Sorry, is that a yes or a no?"
 READ_BACK = "Shall I book Friday, January 8, 2027?"
-
-
-@asynccontextmanager
-async def read_back(*replies, checks=(), confirm="Shall I book {{day}}?", **options):
-    """A call that has heard its read-back. `call.runs` are the tool's."""
-    diary = Diary()
-    spec = replace(agent(diary.closing_step(confirm=confirm, say="Booked.")), **options)
-    async with in_step(reserve(), *replies, checks=checks, spec=spec) as call:
-        call.runs = diary.runs
-        await call.say("2027-01-08")
-        yield call
 
 
 async def books(words, **options):
@@ -163,94 +147,3 @@ async def test_with_no_confirm_an_objection_still_gets_a_read_back(words):
         assert not diary.runs
         await call.say("Yes.")
         assert len(diary.runs) == 1
-
-
-async def speak(call, words):
-    """A turn whose voice the VAD has heard begin and end."""
-    await call.worker.queue_frame(VADUserStartedSpeakingFrame())
-    await call.start_speaking(words)
-    await call.worker.queue_frame(VADUserStoppedSpeakingFrame(stop_secs=0.2))
-    await call.stop_speaking(wait=False)
-
-
-def waits_for_quiet(call):
-    return call.flows.tasks.scene.turn.agenda
-
-
-async def test_a_spoken_yes_books_once_the_caller_has_been_quiet(monkeypatch):
-    delays, loop = [], asyncio.get_running_loop()
-    call_later = loop.call_later
-
-    def hold_back(seconds, callback, *arguments, **options):
-        if getattr(callback, "__name__", "") == "_is_quiet":
-            delays.append((seconds, callback))
-            seconds = 600
-        return call_later(seconds, callback, *arguments, **options)
-
-    async with read_back() as call:
-        monkeypatch.setattr(loop, "call_later", hold_back)
-        await speak(call, "Yes.")
-        await call.until(lambda: waits_for_quiet(call))
-        seconds, time_is_up = delays[-1]
-        assert (seconds, call.runs) == (pytest.approx(0.5), [])
-        time_is_up()
-        assert await call.wait() == ["Booked."]
-
-
-async def test_a_but_after_a_pause_takes_the_yes_away(monkeypatch):
-    monkeypatch.setattr(limits, "QUIET_SECONDS", 600)
-    async with read_back("Which day?") as call:
-        await speak(call, "Yes.")
-        await call.until(lambda: waits_for_quiet(call))
-        await speak(call, "But not Friday.")
-        await call.wait()
-        assert (call.heard[-1], call.runs) == ("Which day?", [])
-
-
-async def test_a_cough_after_a_yes_does_not_take_it_away(monkeypatch):
-    monkeypatch.setattr(limits, "QUIET_SECONDS", 600)
-    async with read_back() as call:
-        await speak(call, "Yes.")
-        await call.until(lambda: waits_for_quiet(call))
-        monkeypatch.setattr(limits, "QUIET_SECONDS", 0)
-        await speak(call, "")
-        await call.until(lambda: call.heard[-1] == "Booked.")
-        assert len(call.runs) == 1
-
-
-@pytest.mark.parametrize("confirm", ["Shall I book {{day}}?", None])
-async def test_a_hang_up_in_the_pause_runs_nothing_and_reports_it(monkeypatch, confirm):
-    monkeypatch.setattr(limits, "QUIET_SECONDS", 600)
-    diary = Diary()
-    async with in_step(reserve(), steps=[diary.closing_step(confirm=confirm)]) as call:
-        await speak(call, "Friday.")
-        if confirm:
-            await call.wait()
-            await speak(call, "Yes.")
-        await call.until(lambda: waits_for_quiet(call))
-        end = await call.hang_up()
-        assert end.dropped == (Dropped("close", {"day": "2027-01-08"}, "tool_not_run"),)
-        assert not diary.runs
-
-
-async def test_with_an_stt_and_no_vad_the_pause_counts_from_the_turns_end(monkeypatch):
-    class Ears(STTService):
-        async def run_stt(self, audio):
-            yield None
-
-    ears, flattened = Ears(settings=STTSettings(model=None, language=None)), wiring._flattened
-    monkeypatch.setattr(wiring, "_flattened", lambda pipeline: [ears, *flattened(pipeline)])
-    monkeypatch.setattr(limits, "QUIET_SECONDS", 600)
-    async with read_back() as call:
-        await call.say("Yes.", wait=False)
-        await call.until(lambda: waits_for_quiet(call))
-        assert not call.runs
-
-
-def test_a_required_argument_that_the_line_leaves_out_is_refused_with_the_fix():
-    async def pay(params, amount: int):
-        """Pay."""
-
-    step = TaskSpec("take", "Pay.", tools=[pay], finish=FinishRule(pay, confirm="Pay {{name}}?"))
-    with pytest.raises(SpecError, match=r"'take'.*Add \{\{amount\}\} to confirm"):
-        text_call(AgreeableModel({}), agent(step))

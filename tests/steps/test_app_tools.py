@@ -1,17 +1,15 @@
+"""The app's own tools run beside a step's, and their results are told once."""
+
 import asyncio
 
 import pytest
 from pipecat.adapters.llm.schemas.direct_function import tool_options
-from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
-from pipecat.frames.frames import FunctionCallResultProperties, LLMSetToolsFrame
+from pipecat.frames.frames import FunctionCallResultProperties
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import BOOK, DAY, NAME, TUESDAY, agent, finish, in_step, results, text_call, tool_names
-from tools import FIND, Diary
+from salon import NAME, TUESDAY, finish, in_step, results, tool_names
+from tools import FIND, HOURS, Diary
 
-from pipecat_unmute import AgentSpec, ModelCallLLMService, TaskSpec, ToolCall
-from pipecat_unmute.testing import ScriptedModel
-
-HOURS = ToolCall("opening_hours")
+from pipecat_unmute import TaskSpec, ToolCall
 
 
 async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript():
@@ -21,40 +19,6 @@ async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript
         assert all("opening_hours" in tool_names(request) for request in call.model.requests)
         assert results(call.model.requests[-1]) == ['{"hours": "9 to 5"}']
         assert [m["role"] for m in context.messages[-3:]] == ["assistant", "tool", "assistant"]
-
-
-async def test_the_main_agents_tools_are_refused_in_a_step():
-    diary = Diary()
-    spec = AgentSpec(tasks=agent().tasks, tools=[diary.opening_hours])
-    model = ScriptedModel(HOURS, "Nine to five.", BOOK, "Service?", HOURS, "Service, please?")
-    async with text_call(model, spec) as call:
-        for line in ("Hours?", "Book.", "Hours?"):
-            await call.say(line)
-        assert len(diary.runs) == 1
-        assert "opening_hours is not available now" in results(model.requests[-1])[-1]
-
-
-async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
-    async def note(params):
-        params.context.add_message({"role": "developer", "content": "A regular."})
-        await params.result_callback({"ok": params.app_resources})
-
-    context = LLMContext(tools=[FunctionSchema("note", "Note.", {}, [])])
-    async with in_step(
-        ToolCall("note"), "So.", context=context, worker={"app_resources": 7}
-    ) as call:
-        call.llm.register_function("note", note)
-        await call.say("Hello.")
-        assert "A regular." in str(context.messages)
-        assert "A regular." in str(call.model.requests[-1].messages)
-        assert results(call.model.requests[-1]) == ['{"ok": 7}']
-
-
-async def test_tools_set_during_the_call_are_offered():
-    async with in_step(HOURS, "Nine to five.") as call:
-        await call.worker.queue_frame(LLMSetToolsFrame([Diary().opening_hours]))
-        await call.wait()
-        assert await call.say("Hours?") == ["Nine to five."]
 
 
 @pytest.mark.parametrize(("result", "run_llm"), [({"ok": True}, False), (None, None)])
@@ -120,25 +84,6 @@ async def test_an_async_step_tool_counts_when_its_result_comes():
         assert await call.say("Any day.") == []
         gate.set()
         await call.until(lambda: "Name?" in call.heard)
-        assert call.state.values.day == TUESDAY
-
-
-async def test_the_apps_tool_choice_is_kept_for_the_main_agent_only():
-    context = LLMContext(tool_choice="required")
-    model = ScriptedModel("Which day?", checks=[BOOK])
-    async with text_call(model, agent(DAY), context=context) as call:
-        assert await call.say("Book.") == ["Which day?"]
-        assert tool_names(model.check_requests[0]) == ["book"]
-
-
-async def test_a_tool_that_times_out_does_not_lose_the_finish_beside_it():
-    diary, model = Diary(), ScriptedModel(BOOK, "Day?", [HOURS, finish(day="2027-01-05")], "Name?")
-    llm = ModelCallLLMService(model, function_call_timeout_secs=0.01)
-    diary.gate.clear()
-    context = LLMContext(tools=[diary.opening_hours])
-    async with text_call(llm, agent(DAY, NAME), context=context) as call:
-        await call.say("Book.")
-        assert await call.say("Tuesday. Hours?") == ["Name?"]
         assert call.state.values.day == TUESDAY
 
 

@@ -1,3 +1,5 @@
+"""An empty or failed reply is asked again, and then apologised for."""
+
 import asyncio
 
 import pytest
@@ -80,3 +82,9 @@ async def test_any_other_retry_keeps_the_steps_tools(before):
     async with in_step(*before, "", "Which day?", steps=steps) as call:
         await call.say("Any day.")
         assert {"leave_task", "find_day"} <= {*tool_names(call.model.requests[-1])}
+
+
+async def test_empty_replies_are_retried_differently_and_then_apologised_for():
+    async with in_step(*[""] * 9) as call:
+        assert await call.say("Tuesday.") == [call.flows.tasks.gave_up_line]
+        assert len({request.system for request in call.model.requests[2:]}) == 4

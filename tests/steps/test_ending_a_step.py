@@ -1,72 +1,14 @@
-import asyncio
+"""A `finish` saves all of its values and ends the step, or is refused with the reason."""
+
 import json
 
 import pytest
-from pipecat.frames.frames import InterruptionFrame, LLMMessagesAppendFrame, LLMRunFrame
+from manual_host import ManualHost
+from pipecat.processors.aggregators.llm_context import LLMContext
 from pydantic import BaseModel, model_validator
-from salon import (
-    BOOK,
-    DAY,
-    NAME,
-    SERVICE,
-    TUESDAY,
-    Booking,
-    agent,
-    events,
-    finish,
-    in_step,
-    results,
-    text_call,
-    tool_names,
-)
+from salon import FINISH_TUESDAY, NAME, TUESDAY, Booking, events, finish, in_step, results, said
 
-from pipecat_unmute import (
-    AgentSpec,
-    Assign,
-    CallState,
-    ModelCallLLMService,
-    Origin,
-    Saved,
-    StepEnded,
-    TaskSpec,
-    ToolCall,
-    limits,
-)
-from pipecat_unmute.testing import ScriptedModel
-
-LEAVE = ToolCall("leave_task", {"request": "opening hours"})
-
-
-async def test_the_main_agent_is_offered_each_task_that_has_a_when():
-    cancel = TaskSpec("cancel", "Cancel it.", when="They want to cancel.")
-    spec = AgentSpec(tasks=[*agent().tasks, cancel, TaskSpec("greet", "Greet.")], start="greet")
-    model = ScriptedModel(ToolCall("leave_task"), "How can I help?")
-    async with text_call(model, spec) as call:
-        await call.say("Hello.")
-        assert [(t.name, t.description) for t in model.requests[1].tools] == [
-            ("book", "They want to book."),
-            ("cancel", "They want to cancel."),
-        ]
-
-
-async def test_only_a_later_step_is_offered_going_back():
-    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
-        await call.say("Tuesday.")
-        assert tool_names(call.model.requests[1]) == ["finish", "leave_task"]
-        assert tool_names(call.model.requests[3]) == ["finish", "leave_task", "go_back_to_step"]
-
-
-async def test_the_services_instruction_and_the_prompt_lead_every_request():
-    model = ScriptedModel(BOOK, "Which service?", "Noted.")
-    llm = ModelCallLLMService(model, system_instruction="Be brief.")
-    async with text_call(llm) as call:
-        await call.say("I want to book.")
-        await call.say("A haircut.")
-        for request in [*model.requests, model.check_requests[0]]:
-            assert request.system.startswith("Be brief.\n\nYou are a salon's receptionist.")
-        assert "Today is Monday 2027-01-04" in model.requests[1].system
-        assert "Ask which service." in model.requests[1].system
-        assert llm.settings.system_instruction == "Be brief."
+from pipecat_unmute import Assign, CallState, Held, Origin, Saved, TaskSpec, ToolCall
 
 
 async def test_a_finish_saves_a_typed_and_confirmed_value():
@@ -75,13 +17,6 @@ async def test_a_finish_saves_a_typed_and_confirmed_value():
         assert events(call, Saved) == [Saved("choose_day", {"day": TUESDAY}, "finish", True)]
         assert call.state.is_confirmed("day")
         assert call.state.origin("day") == Origin("finish", "choose_day")
-
-
-async def test_the_apps_context_holds_only_what_was_said():
-    async with in_step(finish(day="nonsense"), finish(day="2027-01-05"), "Your name?") as call:
-        await call.say("Tuesday.")
-        said = ["I want to book.", "The question?", "Tuesday.", "Your name?"]
-        assert [message["content"] for message in call.context.messages] == said
 
 
 async def test_a_save_is_all_or_nothing_and_the_refusal_names_the_field():
@@ -147,132 +82,49 @@ async def test_words_with_a_refused_finish_are_put_right_only_once():
         assert await call.say("Soon.") == ["Saving.", "Saving."]
 
 
-async def test_leaving_keeps_earlier_values_and_starting_again_resumes():
-    replies = [finish(day="2027-01-05"), "Your name?", LEAVE, "Nine to five.", BOOK, "Name, then?"]
-    async with in_step(*replies) as call:
-        await call.say("Tuesday.")
-        assert await call.say("When are you open?") == ["Nine to five."]
-        assert '"opening hours"' in call.model.requests[-1].system
-        assert (call.step, call.state.values.day) == (None, TUESDAY)
-        assert events(call, StepEnded)[-1] == StepEnded("book", "take_name", "left")
-        await call.say("Carry on.")
-        assert call.step == "take_name"
-
-
-@pytest.mark.parametrize("ending", [LEAVE, finish(name="Dana")])
-async def test_a_task_is_not_started_again_in_the_turn_that_ended_it(ending):
-    async with in_step(ending, BOOK, "Anything else?", steps=[NAME]) as call:
-        assert await call.say("Dana, book it.") == ["Anything else?"]
-        assert call.step is None
-
-
-async def test_a_finished_task_can_run_again_from_its_start():
-    replies = [finish(name="Dana"), "Anything else?", BOOK, "Name?", finish(name="Kim"), "Done."]
-    async with in_step(*replies, steps=[NAME]) as call:
-        for line in ("Dana.", "One more.", "Kim."):
-            await call.say(line)
-        assert [saved.values["name"] for saved in events(call, Saved)] == ["Dana", "Kim"]
-        assert "Finished in this call: book" in call.model.requests[-4].system
-
-
-async def test_words_that_began_before_the_opening_played_do_not_count_in_the_step():
-    replies = [finish(service="haircut"), "Which day?", finish(day="2027-01-05"), "Tuesday?"]
-    async with in_step(*replies, steps=[SERVICE, DAY]) as call:
+async def test_whitespace_beside_a_finish_is_silence():
+    async with in_step(["\n", FINISH_TUESDAY], "Your name?") as call:
         call.pause_audio(before="start")
-        await call.say("A haircut.")
-        await call.start_speaking("On Tuesday.")
-        await call.resume_audio()
-        assert await call.stop_speaking() == ["Tuesday?"]
-        assert call.state.values.day is None
-
-
-async def test_a_barge_in_on_an_opening_that_has_begun_counts_in_the_step():
-    replies = [finish(service="haircut"), "Which day?", finish(day="2027-01-05"), "Done."]
-    async with in_step(*replies, steps=[SERVICE, DAY]) as call:
-        call.pause_audio(before="end")
-        await call.say("A haircut.")
         await call.say("Tuesday.")
-        assert call.state.is_confirmed("day")
+        assert call.step == "take_name"
+        assert said(call.model.requests[-1])[-1] == "Tuesday."
 
 
-async def test_a_cough_that_cancels_the_reply_does_not_lose_the_turn():
-    async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
-        await call.say("Tuesday.", wait=False)
-        await call.until(lambda: len(call.model.requests) == 3)
-        assert await call.say("") == ["Your name?"]
-        assert call.state.is_confirmed("day")
+@pytest.mark.parametrize("second", [FINISH_TUESDAY, finish(day="2027-01-08", name="Dana")])
+async def test_a_second_finish_never_lands_on_the_next_step(second):
+    async with in_step([FINISH_TUESDAY, second], "Your name?") as call:
+        assert await call.say("Tuesday.") == ["Your name?"]
+        assert (len(events(call, Saved)), events(call, Held)) == (1, [])
 
 
-async def test_rounds_with_no_caller_turn_are_capped():
-    async with in_step(*[finish(day="soon")] * 50) as call:
-        assert await call.say("Soon.") == [call.flows.tasks.gave_up_line]
-        assert len(call.model.requests) == 2 + limits.MAX_ROUNDS
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_tool_beside_a_finish_runs_under_the_old_step(order):
+    steps_seen = []
+
+    async def note(params):
+        """Note it."""
+        steps_seen.append(call.step)
+        await params.result_callback({"ok": True})
+
+    batch = [ToolCall("note"), FINISH_TUESDAY][::order]
+    async with in_step(batch, "Your name?", context=LLMContext(tools=[note])) as call:
+        assert await call.say("Tuesday.") == ["Your name?"]
+        assert (steps_seen, call.step) == (["choose_day"], "take_name")
 
 
-@pytest.mark.parametrize("goodbye", ["Goodbye.", ["Goodbye.", BOOK]])
-async def test_a_group_can_end_the_call_after_a_goodbye(goodbye):
-    async with in_step(finish(name="Dana"), goodbye, spec=agent(NAME, then="end")) as call:
-        await call.say("Dana.")
-        await call.until(lambda: call.is_over)
-        assert call.heard[-1] == "Goodbye."
-        assert not call.model.requests[-1].tools
+@pytest.mark.parametrize("blank", ["", "null"])
+async def test_a_blank_required_value_is_asked_for(blank):
+    async with in_step(finish(name=blank), "Your name?", steps=[NAME]) as call:
+        assert await call.say("Hmm.") == ["Your name?"]
+        assert "name: no value was given" in results(call.model.requests[-1])[0]
 
 
-async def test_typed_text_from_a_client_counts_as_the_callers_turn():
-    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
-        typed = [{"role": "user", "content": "Tuesday."}]
-        await call.worker.queue_frame(LLMMessagesAppendFrame(typed, run_llm=True))
-        assert await call.wait() == ["Your name?"]
-        assert call.state.is_confirmed("day")
-
-
-async def test_a_second_run_does_not_confirm_a_mix_of_two():
-    replies = [finish(day="2027-01-05"), "?", finish(name="Dana"), "?", BOOK, "?"]
-    async with in_step(*replies, finish(day="2027-01-08"), "?") as call:
-        for line in ("Tuesday.", "Dana.", "One more.", "Friday."):
-            await call.say(line)
-        assert (await call.hang_up()).confirmed == {"day"}
-
-
-async def test_the_apps_own_interruption_of_the_goodbye_still_ends_the_call():
-    async with in_step(finish(name="Dana"), "Goodbye.", spec=agent(NAME, then="end")) as call:
-        call.pause_audio()
-        await call.say("Dana.")
-        await call.worker.queue_frame(InterruptionFrame())
-        await call.until(lambda: call.is_over)
-        assert call.state.is_confirmed("name")
-
-
-async def test_a_rewritten_context_is_no_caller_turn():
-    async with in_step(["Tuesday?", finish(day="2027-01-05")]) as call:
-        call.context.set_messages([{"role": "user", "content": "A summary."}])
-        await call.worker.queue_frame(LLMRunFrame())
-        await call.wait()
-        assert call.state.values.day is None
-
-
-async def test_words_that_a_text_app_appends_itself_are_a_caller_turn():
-    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
-        call.context.add_message({"role": "user", "content": "Tuesday."})
-        await call.worker.queue_frame(LLMRunFrame())
-        await call.wait()
-        assert call.state.is_confirmed("day")
-
-
-async def test_a_message_that_starts_the_call_is_not_the_caller():
-    model = ScriptedModel(["Dana?", finish(name="Dana")])
-    async with text_call(model, AgentSpec(tasks=[NAME], start=NAME)) as call:
-        call.context.add_message({"role": "user", "content": "Introduce yourself."})
-        await call.open()
-        assert (await call.hang_up()).values.name is None
-
-
-async def test_words_whose_turn_a_cough_swept_from_the_queue_are_still_answered():
-    async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
-        await call.start_speaking("Tuesday.")
-        await call.worker.queue_frame(LLMRunFrame())
-        await call.until(lambda: len(call.model.requests) == 3)
-        await call.stop_speaking(wait=False)
-        await call.until(lambda: "Tuesday." in str(call.context.messages))
-        assert await call.say("") == ["Your name?"]
-        assert call.state.is_confirmed("day")
+@pytest.mark.parametrize(
+    "name", ["\ud800", json.loads("[" * 300 + "]" * 300)], ids=["text", "depth"]
+)
+def test_a_value_that_is_not_json_is_refused(name):
+    host = ManualHost(NAME)
+    host.caller("Dana.")
+    host.model(finish(name=name))
+    assert "refused" in host.tasks.next().request.messages[-1]["content"]
+    assert host.state.values.name is None

@@ -1,12 +1,26 @@
+"""A reply that only spoke is checked for the `finish` that it left out."""
+
 import asyncio
-import json
 
 import pytest
+from manual_host import ManualHost
 from pipecat.frames.frames import LLMRunFrame
-from salon import FRIDAY, NAME, TUESDAY, events, finish, in_step, results, said, tool_names
+from salon import (
+    DAY,
+    FINISH_TUESDAY,
+    FRIDAY,
+    NAME,
+    TUESDAY,
+    events,
+    finish,
+    in_step,
+    results,
+    said,
+    tool_names,
+)
 from tools import FIND, Diary
 
-from pipecat_unmute import Checked, ToolCall, limits
+from pipecat_unmute import Checked, limits
 
 SAYS_TUESDAY, SAYS_FRIDAY = finish(day="2027-01-05"), finish(day="2027-01-08")
 
@@ -47,25 +61,6 @@ async def test_a_checks_bad_value_is_refused_like_the_replys_own():
 async def test_a_checks_blank_finish_does_not_repeat_the_question():
     async with in_step("Which day, then?", checks=[finish(day="")]) as call:
         assert await call.say("Hmm.") == ["Which day, then?"]
-
-
-@pytest.mark.parametrize(
-    ("answers", "verdict"),
-    [
-        ([RuntimeError("down")], "failed"),
-        ([""], "failed"),
-        (["I think so.", "I think so."], "failed"),
-        (["Prose.", '{"decision": "finish", "values": {"day": '], "failed"),
-        ([ToolCall("leave_task")], "failed"),
-        ([asyncio.Event()], "timed_out"),
-    ],
-)
-async def test_a_check_that_goes_wrong_changes_nothing(answers, verdict, monkeypatch):
-    monkeypatch.setattr(limits, "CHECK_SECONDS", 0.05 if verdict == "timed_out" else 8)
-    async with in_step("Noted.", checks=answers) as call:
-        assert await call.say("Tuesday.") == ["Noted."]
-        assert events(call, Checked) == [Checked("choose_day", verdict)]
-        assert (call.step, call.state.values.day) == ("choose_day", None)
 
 
 async def test_a_correction_replaces_a_check_in_flight_and_does_not_wait_for_it():
@@ -113,26 +108,13 @@ async def test_a_check_reads_a_bounded_part_of_a_long_call():
         assert len(call.model.check_requests[-1].messages) == limits.CHECK_MESSAGES + 1
 
 
-@pytest.mark.parametrize(
-    ("words", "name", "saved"),
-    [
-        ("It is D A N A.", "Dana", "Dana"),
-        ("Zoë Marsh, with dots.", "Zoe Marsh", "Zoe Marsh"),
-        ("Zoë, with dots.", "Zoe Marsh", None),
-        ("Hang on.", "name1234567", None),
-        ("Hang on.", "Quentin", None),
-    ],
-)
-async def test_text_that_nobody_said_is_not_taken_from_a_json_answer(words, name, saved):
-    answer = json.dumps({"decision": "finish", "values": {"name": name}})
-    async with in_step("Noted.", "Done.", steps=[NAME], checks=["I refuse.", answer]) as call:
-        await call.say(words)
-        assert call.state.values.name == saved
+async def test_a_reply_that_forgets_its_call_still_ends_the_step():
+    async with in_step("Great.", "Your name?", checks=[FINISH_TUESDAY]) as call:
+        assert await call.say("Tuesday.") == ["Great.", "Your name?"]
 
 
-async def test_prose_that_runs_out_the_time_sends_the_next_check_as_json(monkeypatch):
-    monkeypatch.setattr(limits, "CHECK_SECONDS", 0.05)
-    async with in_step("Hmm.", "Hmm.", checks=[["Let me see", asyncio.Event()]]) as call:
-        await call.say("Soon.")
-        await call.say("Later.")
-        assert [check.must_call for check in call.model.check_requests] == [True, False]
+def test_a_live_check_is_told_when_to_finish():
+    host = ManualHost(DAY)
+    host.caller("Tuesday.")
+    host.model("Noted.")
+    assert "call finish with their latest answers" in host.tasks.next().request.system

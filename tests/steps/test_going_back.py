@@ -1,47 +1,28 @@
+"""Going back reruns a step and those that depend on it, and undoes no closing tool."""
+
 import json
+from dataclasses import replace
 
 import pytest
 from pydantic import BaseModel
 from salon import (
     DAY,
+    FINISH_TUESDAY,
     FRIDAY,
-    MEANINGS,
     NAME,
     SERVICE,
     TUESDAY,
     Booking,
-    agent,
     events,
     finish,
     in_step,
     results,
-    text_call,
+    tool_names,
 )
+from situations import COLOUR, HAIRCUT, RAN_ONCE, TO_NAME, back, to_name_step
+from tools import Diary, reserve
 
-from pipecat_unmute import (
-    AgentSpec,
-    Assign,
-    CallState,
-    Dropped,
-    Held,
-    StepEnded,
-    TaskGroupSpec,
-    TaskSpec,
-    ToolCall,
-)
-from pipecat_unmute.testing import ObedientModel
-
-HAIRCUT, COLOUR = finish(service="haircut"), finish(service="colour")
-TO_NAME = [HAIRCUT, "Day?", finish(day="2027-01-05"), "Name?"]
-
-
-def back(*steps):
-    return ToolCall("go_back_to_step", {"steps": [*steps]})
-
-
-async def to_name_step(call):
-    await call.say("A haircut.")
-    await call.say("Tuesday.")
+from pipecat_unmute import Assign, CallState, Held, TaskSpec, ToolCall
 
 
 async def test_going_back_reruns_that_step_and_then_resumes():
@@ -143,46 +124,6 @@ async def test_a_change_by_the_app_reopens_the_steps_that_read_it():
         assert call.step == "choose_day"
 
 
-async def test_an_answer_that_no_longer_applies_is_cleared_and_reported():
-    shade = TaskSpec(
-        "shade", "Ask.", assign=["reference"], skip_if=lambda s: s.values.service != "colour"
-    )
-    replies = [
-        COLOUR,
-        "Shade?",
-        finish(reference="red"),
-        "Name?",
-        back("service"),
-        "?",
-        HAIRCUT,
-        "?",
-    ]
-    async with in_step(*replies, steps=[SERVICE, shade, NAME]) as call:
-        for line in ("A colour.", "Red.", "Change the service.", "A haircut."):
-            await call.say(line)
-        assert call.state.values == Booking(service="haircut")
-        assert events(call, Dropped) == [Dropped("shade", {"reference": "red"}, "step_skipped")]
-
-
-async def test_a_step_skipped_for_a_known_value_can_be_gone_back_to():
-    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda s: s.values.name)
-    state = CallState(Booking, {"name": "Dana"})
-    replies = [back("take_name"), "Name?", finish(name="Kim"), "Day?"]
-    async with in_step(*replies, steps=[name, DAY], state=state) as call:
-        assert events(call, StepEnded) == [StepEnded("book", "take_name", "skipped")]
-        await call.say("It is not for me.")
-        await call.say("Kim.")
-        assert (call.step, state.values.name) == ("choose_day", "Kim")
-
-
-async def test_a_condition_that_raises_is_logged_and_its_step_runs(logs):
-    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda s: 1 / 0)
-    async with text_call(ObedientModel(MEANINGS), agent(name)) as call:
-        await call.say("I want to book.")
-        assert call.step == "take_name"
-        assert "".join(logs).count("skip_if of 'take_name' raised ZeroDivisionError") == 1
-
-
 @pytest.mark.parametrize("app_sets", [None, ["water", "tea"]])
 async def test_a_rerun_replaces_only_what_its_own_step_appended(app_sets):
     class Order(BaseModel):
@@ -226,26 +167,54 @@ async def test_a_hang_up_just_after_going_back_keeps_the_new_answer(decided, sou
         assert call.state.origin("service").source == source
 
 
-async def test_a_skipped_step_is_reported_once():
-    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda _: True)
-    async with in_step(*TO_NAME, steps=[name, SERVICE, DAY]) as call:
-        await to_name_step(call)
-        assert [ended.outcome for ended in events(call, StepEnded)].count("skipped") == 1
+@pytest.mark.parametrize("target", ["close", "choose_day"])
+async def test_going_back_cannot_undo_or_rerun_what_a_closing_tool_did(target):
+    diary, back = Diary(), ToolCall("go_back_to_step", {"steps": [target]})
+    replies = [finish(day="2027-01-08"), reserve(), "Name?", back, "It is booked already."]
+    async with in_step(*replies, steps=[DAY, diary.closing_step(), NAME]) as call:
+        await call.say("Friday.")
+        await call.say("Change that.")
+        assert "'close' has already acted on it" in results(call.model.requests[-1])[-1]
+        assert (call.step, diary.runs) == ("take_name", RAN_ONCE)
 
 
-async def test_a_value_known_at_the_start_can_be_held():
-    state, replies = CallState(Booking, {"day": TUESDAY}), [HAIRCUT, ["Tuesday?", TO_NAME[2]]]
-    async with in_step(*replies, steps=[SERVICE, DAY], state=state) as call:
-        await call.say("A haircut.")
-        assert events(call, Held) == [Held("choose_day", {"day": "2027-01-05"})]
-
-
-async def test_another_tasks_first_run_leaves_a_confirmed_value_alone():
-    first = TaskSpec("choose_day", "Ask.", assign=["day"])
-    other = TaskGroupSpec("move", when="They want to move it.", steps=[NAME, first])
-    spec = AgentSpec(tasks=[*agent(DAY).tasks, other])
-    replies = [TO_NAME[2], "Done.", ToolCall("move"), "Name?", finish(name="Dana"), "Day?"]
-    async with in_step(*replies, spec=spec) as call:
-        for line in ("Tuesday.", "Move it.", "Dana."):
+async def test_going_back_to_a_step_that_the_tool_did_not_use_is_allowed():
+    diary, back = Diary(), ToolCall("go_back_to_step", {"steps": ["take_name"]})
+    replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
+    async with in_step(*replies, steps=[NAME, diary.closing_step(), DAY]) as call:
+        for line in ("Dana, on Friday.", "Wrong name.", "Kim."):
             await call.say(line)
-        assert call.state.is_confirmed("day")
+        assert (call.step, call.state.values.name, diary.runs) == ("choose_day", "Kim", RAN_ONCE)
+
+
+async def test_what_a_closing_tool_saved_stays_when_its_condition_changes():
+    diary, back = Diary(), ToolCall("go_back_to_step", {"steps": ["take_name"]})
+    close = replace(diary.closing_step(), skip_if=lambda state: state.values.name == "Kim")
+    replies = [finish(name="Dana"), reserve(), "Day?", back, "Name?", finish(name="Kim"), "Day?"]
+    async with in_step(*replies, steps=[NAME, close, DAY]) as call:
+        for line in ("Dana, on Friday.", "Wrong name.", "Kim."):
+            await call.say(line)
+        assert call.state.values.reference == "R7"
+
+
+async def test_after_a_change_only_the_answers_that_depend_on_it_are_asked_again():
+    day = TaskSpec("choose_day", "Ask the day for {{service}}.", assign=["day"])
+    last = TaskSpec("last", "Ask the reference.", assign=["reference"])
+    replies = [
+        finish(service="haircut"),
+        "?",
+        FINISH_TUESDAY,
+        "?",
+        finish(name="Dana"),
+        "?",
+        back("choose_service"),
+        "?",
+    ]
+    replies += [finish(service="colour"), "?", finish(day="2027-01-08"), "?"]
+    async with in_step(*replies, steps=[SERVICE, day, NAME, last]) as call:
+        for line in ("A haircut.", "Tuesday.", "Dana.", "Change the service.", "A colour."):
+            await call.say(line)
+        assert (call.step, call.state.is_confirmed("day")) == ("choose_day", False)
+        await call.say("Friday.")
+        assert (call.step, call.state.is_confirmed("name")) == ("last", True)
+        assert "go_back_to_step" in tool_names(call.model.requests[-1])

@@ -1,8 +1,24 @@
+"""A `finish` after a tool's result waits until the caller has heard the result."""
+
 import pytest
-from salon import BOOK, FRIDAY, NAME, agent, events, finish, in_step, results, text_call
+from manual_host import ManualHost
+from salon import (
+    BOOK,
+    FRIDAY,
+    NAME,
+    TODAY,
+    Booking,
+    agent,
+    events,
+    finish,
+    in_step,
+    results,
+    text_call,
+)
 from tools import FIND, Diary
 
-from pipecat_unmute import Dropped, Held, TaskSpec, ToolCall
+from pipecat_unmute import CallState, CallTasks, Dropped, Held, TaskSpec, ToolCall
+from pipecat_unmute.steps.actions import Reply
 from pipecat_unmute.testing import ScriptedModel
 
 FINISH = finish(day="2027-01-08")
@@ -75,3 +91,25 @@ async def test_a_step_keeps_its_own_tool_results_and_later_steps_do_not():
         await call.say("Yes.")
         assert results(call.model.requests[-2]) == ['{"free": "2027-01-08"}']
         assert results(call.model.requests[-1]) == []
+
+
+def test_a_tools_values_match_whatever_their_case_and_with_nulls_beside_them():
+    tasks = CallTasks(agent(Diary().lookup_step(), NAME), CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Book."}])
+    tasks.replied(tasks.next(), Reply(calls=[ToolCall("book")]))
+    tasks.replied(tasks.next(), Reply(calls=[FIND]))
+    tasks.next()
+    tasks.tool_returned(FIND, {"days": ["FRIDAY", None]})
+    ask = tasks.next()
+    tasks.replied(ask, Reply("Friday it is.", [finish(day="Friday", note=None)]))
+    tasks.played(ask.speech)
+    assert tasks.next()
+    assert tasks.step == "take_name"
+
+
+def test_a_result_from_an_earlier_stay_in_a_step_does_not_count_in_this_one():
+    host = ManualHost(Diary().lookup_step())
+    host.caller("Tuesday.")
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    host.model(finish(day="2027-01-05"))
+    assert host.state.is_confirmed("day")

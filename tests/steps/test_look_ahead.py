@@ -1,49 +1,15 @@
-import asyncio
-from contextlib import asynccontextmanager
+"""Which request is made ahead of time, and when none is."""
 
 import pytest
-from pipecat.frames.frames import LLMUpdateSettingsFrame
-from pipecat.services.settings import LLMSettings
-from salon import DAY, MEANINGS, NAME, SERVICE, agent, said, text_call
-from tools import FIND, Diary, reserve
+from manual_host import ManualHost
+from salon import DAY, NAME, SERVICE, agent, said, text_call
+from situations import at_service
+from tools import FIND, Diary
+from watched import LINES, Watched
 
 from pipecat_unmute import TaskSpec, ToolCall, limits
-from pipecat_unmute.testing import ChattyModel, ForgetfulModel, ObedientModel
-
-LINES = MEANINGS | {"Any day.": [FIND, {"day": "2027-01-08"}], "Reserve it.": reserve()}
-
-
-class Watched:
-    """Records a model's requests, and holds up those whose prompt has `held_on` in it."""
-
-    def __init__(self, kind=ObedientModel):
-        self.model, self.requests, self.cancelled = kind(LINES), [], []
-        self.held_on, self.gate, self.fail_once_on = None, asyncio.Event(), None
-
-    def about(self, words):
-        return [r for r in self.requests if words in r.system and not r.must_call]
-
-    async def stream(self, request):
-        self.requests.append(request)
-        if self.fail_once_on and self.fail_once_on in request.system:
-            self.fail_once_on = None
-            raise RuntimeError("down")
-        try:
-            if self.held_on and self.held_on in request.system:
-                await self.gate.wait()
-        except asyncio.CancelledError:
-            self.cancelled.append(request)
-            raise
-        await asyncio.sleep(0)
-        async for part in self.model.stream(request):
-            yield part
-
-
-@asynccontextmanager
-async def at_service(model, *later, **options):
-    async with text_call(model, agent(SERVICE, *(later or (DAY, NAME))), **options) as call:
-        await call.say("I want to book.")
-        yield call
+from pipecat_unmute.steps.actions import Ask
+from pipecat_unmute.testing import ChattyModel, ForgetfulModel
 
 
 async def test_the_next_opening_is_requested_beside_the_reply_and_played_when_the_step_ends():
@@ -83,26 +49,6 @@ async def test_it_can_be_turned_off():
     async with at_service(model, look_ahead=False) as call:
         await call.say("Hmm.")
         assert not model.about("Ask which day")
-
-
-async def test_an_unused_request_is_cancelled_and_leaves_no_trace():
-    model = Watched()
-    async with at_service(model) as call:
-        model.held_on = "Ask which day"
-        assert await call.say("Hmm.") == ["What is the service?"]
-        assert model.cancelled == model.about("Ask which day") != []
-        assert "day" not in str(call.context.messages)
-
-
-async def test_an_unused_request_never_runs_a_tool():
-    diary, model = Diary(), Watched()
-    model.model.meanings = LINES | {"Friday, hmm.": {"day": "2027-01-08"}}
-    async with at_service(model, diary.closing_step()) as call:
-        await call.say("Friday, hmm.")
-        assert model.about("Reserve the day")
-        assert not diary.runs
-        await call.say("A haircut.")
-        assert diary.runs == [("reserve", {"day": "2027-01-08"})]
 
 
 @pytest.mark.parametrize("kind", [ChattyModel, ForgetfulModel])
@@ -164,40 +110,6 @@ async def test_none_is_sent_for_a_fixed_opening(opening):
         assert not model.about("Ask which day")
 
 
-async def test_a_failed_early_request_falls_back_to_a_normal_one():
-    model = Watched()
-    async with at_service(model) as call:
-        model.fail_once_on = "Ask which day"
-        assert await call.say("A haircut.") == ["What is the day?"]
-        assert (len(model.about("Ask which day")), call.errors) == (2, [])
-
-
-async def test_a_barge_in_while_the_opening_is_awaited_cancels_it():
-    model = Watched()
-    async with at_service(model) as call:
-        model.held_on = "Ask which day"
-        await call.say("A haircut.", wait=False)
-        await call.until(lambda: call.step == "choose_day" and model.about("Ask which day"))
-        await call.start_speaking("Hello?")
-        await call.until(lambda: model.cancelled)
-        model.gate.set()
-        assert await call.stop_speaking() == ["What is the day?"]
-
-
-async def test_a_change_of_settings_discards_the_early_request():
-    model = Watched(ForgetfulModel)
-    async with at_service(model) as call:
-        model.held_on = "Judge this step"
-        await call.say("A haircut.", wait=False)
-        await call.until(lambda: any("Noted." in said(r) for r in model.about("Ask which day")))
-        update = LLMUpdateSettingsFrame(delta=LLMSettings(system_instruction="Whisper."))
-        await call.worker.queue_frame(update)
-        await call.until(lambda: call.llm.settings.system_instruction == "Whisper.")
-        model.gate.set()
-        await call.wait()
-        assert model.about("Ask which day")[-1].system.startswith("Whisper.")
-
-
 async def test_early_requests_stop_in_a_step_that_drags_on():
     model = Watched()
     async with at_service(model) as call:
@@ -239,3 +151,17 @@ async def test_a_model_that_talks_as_it_finishes_stops_costing_a_discarded_reque
             await call.say(line)
         openings = [r for r in model.about("Ask their name") if "just begun" in r.system]
         assert (len(openings), len(model.about("book has just finished"))) == (2, 1)
+
+
+def test_nothing_is_guessed_while_a_result_is_untold_or_once_the_call_has_ended():
+    host = ManualHost(Diary().lookup_step(), NAME)
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    assert (isinstance(host.tasks.next(), Ask), host.tasks.ahead()) == (True, None)
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    assert host.tasks.next() and host.tasks.ahead()
+    host.tasks.end()
+    assert host.tasks.ahead() is None

@@ -1,19 +1,8 @@
-import subprocess
-import sys
+"""A wrong spec or argument fails before the call, and names the fix."""
 
 import pytest
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
-from pipecat.frames.frames import EndFrame, LLMRunFrame
-from pipecat.pipeline.pipeline import Pipeline
-from pipecat.pipeline.worker import PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.processors.aggregators.llm_response_universal import (
-    LLMContextAggregatorPair,
-    LLMUserAggregatorParams,
-)
-from pipecat.processors.filters.identity_filter import IdentityFilter
-from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
-from pipecat.workers.runner import WorkerRunner
 from pydantic import BaseModel
 from salon import DAY, NAME, Booking, agent, text_call
 from tools import Diary
@@ -24,7 +13,6 @@ from pipecat_unmute import (
     CallHooks,
     CallState,
     FinishRule,
-    ModelCallLLMService,
     SpecError,
     TaskGroupSpec,
     TaskSpec,
@@ -135,46 +123,6 @@ def test_a_state_field_that_nothing_can_fill_is_named():
         CallState(Needy)
 
 
-async def run(order):
-    turns = LLMUserAggregatorParams(user_turn_strategies=ExternalUserTurnStrategies())
-    model, pair = ScriptedModel("Hello."), LLMContextAggregatorPair(LLMContext(), user_params=turns)
-    parts = {
-        "user": pair.user(),
-        "flows": UnmuteFlows(agent(), state=CallState(Booking)),
-        "llm": ModelCallLLMService(model),
-        "assistant": pair.assistant(),
-    }
-    stages = [parts.get(name) or IdentityFilter() for name in order.split()]
-    worker, errors = PipelineWorker(Pipeline([Pipeline(stages[:2]), *stages[2:]])), []
-    worker.add_event_handler("on_pipeline_error", lambda _, frame: errors.append(frame.error))
-    runner = WorkerRunner(handle_sigint=False)
-    await runner.add_workers(worker)
-    if "other" in order:
-        await worker.queue_frames([LLMRunFrame(), EndFrame()])
-    await runner.run()
-    return model, errors
-
-
-@pytest.mark.parametrize(
-    ("order", "message"),
-    [
-        ("flows user llm assistant", "must follow the user aggregator"),
-        ("user llm flows assistant", "must follow the user aggregator, before the LLM"),
-        ("user flows assistant", "must come before the LLM service"),
-        ("user flows llm", "needs the assistant aggregator"),
-    ],
-)
-async def test_a_misplaced_processor_ends_the_call_and_says_what_to_change(order, message):
-    _, errors = await run(order)
-    assert message in errors[0]
-    assert "aggregators.user(), flows, llm" in errors[0]
-
-
-async def test_other_processors_and_nested_pipelines_may_sit_in_between():
-    model, errors = await run("user other flows other llm assistant")
-    assert ("receptionist" in model.requests[0].system, errors) == (True, [])
-
-
 @pytest.mark.parametrize("tool", [finish, book])
 async def test_an_app_tool_with_the_name_of_one_of_ours_is_refused(tool):
     async with text_call(ScriptedModel(), context=LLMContext(tools=[tool])) as call:
@@ -182,6 +130,8 @@ async def test_an_app_tool_with_the_name_of_one_of_ours_is_refused(tool):
         assert f"Rename the context's tool {tool.__name__!r}" in call.errors[0]
 
 
-def test_the_rules_import_no_pipecat():
-    code = "import sys, pipecat_unmute.steps.tasks; sys.exit('pipecat' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+@pytest.mark.parametrize("typo", ["dya", "the day", "day | upper", "day-of-week"])
+def test_a_mistyped_placeholder_fails_before_the_call(typo):
+    step = TaskSpec("ask", "Ask.", announce=f"Is it {{{{{typo}}}}}?")
+    with pytest.raises(SpecError, match="is not a field of the state"):
+        text_call(ScriptedModel(), agent(step))

@@ -1,3 +1,5 @@
+"""The command that scores a model's checks."""
+
 import asyncio
 import json
 import socket

@@ -1,3 +1,5 @@
+"""Each of the kit's weak models gets through a call."""
+
 from datetime import date
 
 import pytest
@@ -41,14 +43,3 @@ async def test_a_hang_up_in_any_turn_keeps_every_answer(kind, how, turns):
         end = await call.hang_up(how)
         given = ["haircut", date(2027, 1, 5), "Dana"][:turns]
         assert [*end.values.model_dump(exclude_none=True).values()] == given
-
-
-async def test_a_failure_shows_the_transcript():
-    with pytest.raises(AssertionError) as failure:
-        async with text_call(ForgetfulModel(MEANINGS)) as call:
-            await call.say("I want to book.")
-            await call.say("A haircut.")
-            assert call.state.values.service == "colour"
-    (note,) = failure.value.__notes__
-    assert "caller: A haircut.\nagent:  Noted." in note
-    assert "[Saved step='choose_service' values={'service': 'haircut'} source='check'" in note

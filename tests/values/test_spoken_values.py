@@ -1,7 +1,5 @@
 """Each kind of value, in the forms that people say and models write."""
 
-import subprocess
-import sys
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum, IntEnum
@@ -19,6 +17,9 @@ from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 
 Service = Literal["haircut", "blow_dry", "Coloración", "A+", "A-", "two hours"]
+US, UK, SPAIN = "+14155550123", "+442079460958", "+34612345678"
+DANA = "dana.lee@example.com"
+FRIDAY, MARCH_15 = date(2027, 1, 8), date(2027, 3, 15)
 
 
 class Size(Enum):
@@ -51,10 +52,6 @@ def forms(kind, value, *spellings, language="en"):
 def wide(text):
     return "".join(chr(ord(c) + 0xFEE0) for c in text)
 
-
-US, UK, SPAIN = "+14155550123", "+442079460958", "+34612345678"
-DANA = "dana.lee@example.com"
-FRIDAY, MARCH_15 = date(2027, 1, 8), date(2027, 3, 15)
 
 READ = [
     *forms(Phone, US, US, "(415) 555-0123", "415.555.0123", "1 415 555 0123", 4155550123),
@@ -271,8 +268,10 @@ def test_a_long_text_is_refused_before_any_parser_sees_it(kind):
 PIECES = (
     "0 1 12 31 99 0000 2027 - / . , : + @ ' [ { ٣ ² \ud800 am at dot in day next friday may ten"
 )
+
 WORDS = st.sampled_from(PIECES.split())
 TEXT = st.text(max_size=12) | st.builds(str.join, st.sampled_from(["", " "]), st.lists(WORDS))
+
 DATA = st.recursive(
     TEXT | st.integers() | st.floats() | st.booleans() | st.none(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
@@ -295,10 +294,3 @@ def test_any_input_is_read_or_refused_by_name(said, language):
 @given(st.dates(date(1900, 1, 1), date(2099, 12, 31)))
 def test_a_date_that_a_line_speaks_reads_back_as_itself(language, day):
     assert read(date, Language.of(language).speak(day), language) == day
-
-
-def test_importing_the_library_loads_no_language_library():
-    heavy = {"babel", "dateparser", "phonenumbers", "email_validator", "num2words"}
-    code = f"import sys, pipecat_unmute; print(sorted({heavy} & sys.modules.keys()))"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert run.stdout == "[]\n"

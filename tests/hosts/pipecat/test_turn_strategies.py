@@ -19,8 +19,8 @@ from pipecat.turns.user_turn_strategies import (
     FilterIncompleteUserTurnStrategies,
 )
 from salon import DAY, FRIDAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
-from steps.test_look_ahead import Watched
 from tools import Diary
+from watched import Watched
 
 from pipecat_unmute import ToolCall
 from pipecat_unmute.testing import ObedientModel

@@ -1,0 +1,76 @@
+"""A barge-in loses no turn, saves nothing twice and is answered."""
+
+import asyncio
+
+from manual_host import ManualHost
+from pipecat.frames.frames import LLMRunFrame
+from salon import DAY, FINISH_TUESDAY, NAME, events, finish, in_step
+from tools import FIND, Diary
+
+from pipecat_unmute import Saved
+from pipecat_unmute.steps.actions import Ask, Reply
+
+
+async def test_a_cough_that_cancels_the_reply_does_not_lose_the_turn():
+    async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
+        await call.say("Tuesday.", wait=False)
+        await call.until(lambda: len(call.model.requests) == 3)
+        assert await call.say("") == ["Your name?"]
+        assert call.state.is_confirmed("day")
+
+
+async def test_words_whose_turn_a_cough_swept_from_the_queue_are_still_answered():
+    async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
+        await call.start_speaking("Tuesday.")
+        await call.worker.queue_frame(LLMRunFrame())
+        await call.until(lambda: len(call.model.requests) == 3)
+        await call.stop_speaking(wait=False)
+        await call.until(lambda: "Tuesday." in str(call.context.messages))
+        assert await call.say("") == ["Your name?"]
+        assert call.state.is_confirmed("day")
+
+
+async def test_a_barge_in_as_finish_runs_saves_once_and_is_answered():
+    async with in_step(FINISH_TUESDAY, asyncio.Event(), "I am here. Your name?") as call:
+        await call.say("Tuesday.", wait=False)
+        await call.until(lambda: len(call.model.requests) == 4)
+        assert await call.say("Hello?") == ["I am here. Your name?"]
+        assert (len(events(call, Saved)), call.step) == (1, "take_name")
+
+
+async def test_an_interrupted_finish_does_not_block_the_next():
+    async with in_step(
+        ["Lovely.", asyncio.Event(), FINISH_TUESDAY], FINISH_TUESDAY, "Your name?"
+    ) as call:
+        await call.say("Tuesday.", wait=False)
+        await call.until(lambda: len(call.model.requests) == 3)
+        assert await call.say("Yes, Tuesday.") == ["Your name?"]
+
+
+async def test_a_barge_in_during_a_tool_leaves_every_call_with_a_result():
+    diary = Diary()
+    diary.gate.clear()
+    async with in_step(FIND, "Yes?", steps=[diary.lookup_step()]) as call:
+        await call.say("Any day.", wait=False)
+        await call.until(lambda: diary.runs)
+        assert await call.say("Wait.") == ["Yes?"]
+        messages = call.model.requests[-1].messages
+        made = [made["id"] for m in messages for made in m.get("tool_calls", ())]
+        assert made == [m["tool_call_id"] for m in messages if m["role"] == "tool"] != []
+
+
+def test_a_reply_that_arrives_after_its_interruption_is_ignored():
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    ask = host.tasks.next()
+    host.tasks.interrupted()
+    host.tasks.replied(ask, Reply(calls=[finish(day="2027-01-05")]))
+    assert host.state.values.day is None
+
+
+def test_words_that_had_no_turn_are_answered_when_the_caller_falls_silent():
+    host = ManualHost(DAY)
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped([*host.messages, {"role": "user", "content": "Tuesday."}], said=1)
+    assert isinstance(host.tasks.next(), Ask)

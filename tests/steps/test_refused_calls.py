@@ -1,0 +1,57 @@
+"""Tool calls that are not on offer, or that never stop, are refused."""
+
+from salon import BOOK, FINISH_TUESDAY, NAME, agent, events, finish, in_step, results, text_call
+from tools import FIND, HOURS, Diary
+
+from pipecat_unmute import AgentSpec, Saved, ToolCall, limits
+from pipecat_unmute.testing import ScriptedModel
+
+
+async def test_the_main_agents_tools_are_refused_in_a_step():
+    diary = Diary()
+    spec = AgentSpec(tasks=agent().tasks, tools=[diary.opening_hours])
+    model = ScriptedModel(HOURS, "Nine to five.", BOOK, "Service?", HOURS, "Service, please?")
+    async with text_call(model, spec) as call:
+        for line in ("Hours?", "Book.", "Hours?"):
+            await call.say(line)
+        assert len(diary.runs) == 1
+        assert "opening_hours is not available now" in results(model.requests[-1])[-1]
+
+
+async def test_rounds_with_no_caller_turn_are_capped():
+    async with in_step(*[finish(day="soon")] * 50) as call:
+        assert await call.say("Soon.") == [call.flows.tasks.gave_up_line]
+        assert len(call.model.requests) == 2 + limits.MAX_ROUNDS
+
+
+async def test_an_invented_tool_gets_an_error_and_the_caller_a_reply():
+    async with in_step(ToolCall("teleport"), "Which day?") as call:
+        assert await call.say("Hmm.") == ["Which day?"]
+        assert "not currently available" in results(call.model.requests[-1])[0]
+
+
+async def test_a_model_that_answers_its_own_questions_gets_nowhere():
+    model = ScriptedModel(BOOK, *[finish(service="haircut", day="2027-01-05", name="Dana")] * 99)
+    async with text_call(model) as call:
+        assert await call.say("I want to book.") == [call.flows.tasks.gave_up_line]
+        assert (call.step, events(call, Saved)) == ("choose_service", [])
+        assert len(model.requests) == limits.MAX_ROUNDS
+
+
+async def test_an_earlier_steps_tool_is_refused():
+    diary = Diary()
+    async with in_step(
+        FINISH_TUESDAY, "Name?", FIND, "Name?", steps=[diary.lookup_step(), NAME]
+    ) as call:
+        await call.say("Tuesday.")
+        await call.say("Hmm.")
+        assert not diary.runs
+        assert "refused" in results(call.model.requests[-1])[0]
+
+
+async def test_a_call_that_repeats_with_no_caller_turn_acts_once_and_is_stopped():
+    diary = Diary()
+    spec = AgentSpec(tools=[diary.opening_hours])
+    async with text_call(ScriptedModel(*[ToolCall("opening_hours")] * 337), spec) as call:
+        assert await call.say("Hours?") == [call.flows.tasks.gave_up_line]
+        assert len(diary.runs) == 1

@@ -1,0 +1,100 @@
+"""A call that starts from a snapshot continues where the last one stopped."""
+
+import asyncio
+
+import pytest
+from salon import DAY, FRIDAY, NAME, SERVICE, Booking, agent, finish, in_step, text_call
+from situations import EARLY, snapshots_on
+
+from pipecat_unmute import (
+    CallState,
+    ClosingToolStarted,
+    FinishRule,
+    Held,
+    Origin,
+    Saved,
+    Settled,
+    TaskSpec,
+    ToolCall,
+)
+from pipecat_unmute.testing import ScriptedModel
+
+
+@pytest.mark.parametrize("stored_on", [Saved, Settled])
+async def test_ringing_back_after_the_last_step_settled_does_not_end_the_new_call(stored_on):
+    spec, snapshots = agent(DAY, then="end"), []
+    async with in_step(spec=spec, checks=[EARLY]) as call:
+        call.hooks.on(stored_on)(lambda _: snapshots.append(call.state.snapshot()))
+        await call.start_speaking("Tuesday.")
+    assert call.state.unfinished == ()
+    state = CallState.restore(Booking, snapshots[0])
+    async with text_call(ScriptedModel("Hello."), spec, state) as call:
+        assert (await call.open(), call.is_over) == (["Hello."], False)
+
+
+async def test_a_caller_who_rings_back_continues_at_the_open_step():
+    async with in_step(finish(service="haircut"), "Day?", steps=(SERVICE, DAY, NAME)) as first:
+        taken = snapshots_on(first, Saved)
+        await first.say("A haircut.")
+    state = CallState.restore(Booking, taken[0])
+    assert state.unfinished == ("book",)
+    model = ScriptedModel("Which day?", finish(day="Friday"), "Your name?")
+    async with text_call(model, state=state) as call:
+        assert (await call.open(), call.step) == (["Which day?"], "choose_day")
+        await call.say("Friday.")
+        end = await call.hang_up()
+    assert end.values == Booking(service="haircut", day=FRIDAY)
+    assert end.confirmed == {"service", "day"}
+    assert state.origin("service") == Origin("finish", "choose_service")
+
+
+async def test_a_snapshot_from_the_last_save_does_not_ask_again():
+    async with in_step(finish(day="Friday"), "Done.", steps=[DAY]) as first:
+        taken = snapshots_on(first, Saved)
+        await first.say("Friday.")
+    state = CallState.restore(Booking, taken[0])
+    async with text_call(ScriptedModel("Hello again."), agent(DAY), state) as call:
+        assert (await call.open(), call.step) == (["Hello again."], None)
+        assert (state.values.day, state.record.finished) == (FRIDAY, ["book"])
+
+
+async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():
+    replies = finish(service="haircut"), ["Tuesday?", finish(day="Tuesday")]
+    async with in_step(*replies, steps=(SERVICE, DAY, NAME)) as first:
+        taken = snapshots_on(first, Held)
+        await first.say("A haircut on Tuesday.")
+    state = CallState.restore(Booking, taken[0])
+    model = ScriptedModel("Was it Tuesday?", finish(day="Friday"), "Your name?")
+    async with text_call(model, state=state) as call:
+        await call.open()
+        assert '{"day": "2027-01-05"}' in model.requests[0].system
+        assert state.values.day is None
+        await call.say("No, Friday.")
+        end = await call.hang_up()
+    assert (end.values.day, end.dropped) == (FRIDAY, ())
+
+
+async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_speaks():
+    runs, release = [], asyncio.Event()
+
+    async def reserve(params):
+        """Reserve it."""
+        runs.append(1)
+        await release.wait()
+        await params.result_callback({"reference": "R1"})
+
+    step = TaskSpec(
+        "close", "Book.", assign=["reference"], tools=[reserve], finish=FinishRule(reserve)
+    )
+    async with in_step(ToolCall("reserve"), steps=[step]) as first:
+        taken = snapshots_on(first, ClosingToolStarted)
+        await first.say("Yes.", wait=False)
+        await first.until(lambda: runs)
+        release.set()
+    state = CallState.restore(Booking, taken[0])
+    model = ScriptedModel(ToolCall("reserve"), "Try again?", ToolCall("reserve"), "Booked.")
+    async with text_call(model, agent(step), state) as call:
+        assert (await call.open(), len(runs)) == (["Try again?"], 1)
+        assert "reserve may already have run" in model.requests[0].system
+        await call.say("Yes.")
+        assert (len(runs), state.values.reference) == (2, "R1")

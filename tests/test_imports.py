@@ -1,0 +1,16 @@
+"""Importing the library loads no more than it needs."""
+
+import subprocess
+import sys
+
+
+def test_the_rules_import_no_pipecat():
+    code = "import sys, pipecat_unmute.steps.tasks; sys.exit('pipecat' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_importing_the_library_loads_no_language_library():
+    heavy = {"babel", "dateparser", "phonenumbers", "email_validator", "num2words"}
+    code = f"import sys, pipecat_unmute; print(sorted({heavy} & sys.modules.keys()))"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert run.stdout == "[]\n"
