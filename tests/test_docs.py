@@ -4,20 +4,13 @@ import ast
 import asyncio
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 from loguru import logger
+from pages import PAGES, ROOT, blocks, shown_output
 
 import pipecat_unmute
 from pipecat_unmute import limits
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def run(page):
@@ -31,14 +24,53 @@ def run(page):
     return names
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_a_pages_code_runs_and_prints_what_the_page_says(page, capsys):
+def check_output(page, capsys):
+    """A page's code, with any tests in it, prints exactly the lines that the page shows."""
     names = run(page)
     for test in (value for name, value in names.items() if name.startswith("test_")):
         for argument in next(m for m in test.pytestmark if m.name == "parametrize").args[1]:
             asyncio.run(test(argument))
-    for line in capsys.readouterr().out.splitlines():
-        assert line in page.read_text()
+    printed = capsys.readouterr().out.splitlines()
+    assert printed == shown_output(page), "The page shows other output than its code prints."
+    calls_print = any(re.search(r"\bprint\(", block) for block in blocks(page, "python"))
+    assert printed or not calls_print, "The page's code calls print and prints nothing."
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_a_pages_code_runs_and_prints_what_the_page_says(page, capsys):
+    check_output(page, capsys)
+
+
+def write_page(folder, code, output):
+    page = folder / "page.md"
+    shown = f"It prints:\n\n```text\n{output}\n```\n" if output else ""
+    page.write_text(f"```python\n{code}\n```\n\n{shown}")
+    return page
+
+
+WRONG_PAGES = {
+    "nothing": ("pass", "one"),
+    "main is never called": ("def main():\n    print('one')", "one"),
+    "nothing, and none is shown": ("def main():\n    print('one')", None),
+    "nothing, and a comment shows it": ("if False:\n    print('one')  # one", None),
+    "the first line": ("print('one')", "one\ntwo"),
+    "the last line": ("print('two')", "one\ntwo"),
+    "part of a line": ("print('one')", "one two"),
+    "part of a comment": ("print('one')  # one two", None),
+    "another order": ("print('two')\nprint('one')", "one\ntwo"),
+    "a line more": ("print('one')\nprint('two')", "one"),
+}
+
+
+@pytest.mark.parametrize(("code", "output"), WRONG_PAGES.values(), ids=WRONG_PAGES)
+def test_a_page_that_prints_other_than_it_shows_fails(code, output, tmp_path, capsys):
+    with pytest.raises(AssertionError, match="The page"):
+        check_output(write_page(tmp_path, code, output), capsys)
+
+
+def test_a_page_may_show_output_in_a_comment_and_in_a_block(tmp_path, capsys):
+    code = "print('one')  # one\nprint('two')\nprint('three')"
+    check_output(write_page(tmp_path, code, "two\nthree"), capsys)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

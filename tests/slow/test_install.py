@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from test_docs import ROOT, blocks
+from pages import ROOT, blocks
 
 pytestmark = pytest.mark.slow
 
