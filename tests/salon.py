@@ -88,3 +88,10 @@ def results(request):
 def said(request):
     spoken = (m for m in request.messages if m["role"] in ("user", "assistant"))
     return [message["content"] for message in spoken if message.get("content")]
+
+
+def frames_past_the_llm(call):
+    """The frames that the LLM service takes in from now on, each once it has dealt with it."""
+    frames = []
+    call.llm.add_event_handler("on_after_process_frame", lambda _, frame: frames.append(frame))
+    return frames

@@ -36,7 +36,8 @@ async def test_a_version_1_snapshot_opens_whole():
     assert {name for name in KINDS if not state.is_confirmed(name)} == {"phone"}
     assert state.origin("phone") == Origin("given")
     assert state.origin("pin") == Origin("finish", "take_details")
-    assert state.record.tasks["book"].appended == {"take_details": {"extras": ["tea"]}}
+    book = json.loads(state.snapshot())["tasks"]["book"]
+    assert book["appended"] == {"take_details": {"extras": ["tea"]}}
     async with text_call(ScriptedModel("Tuesday, then?"), INTAKE, state) as call:
         await call.open()
         assert call.step == "check_day"

@@ -3,9 +3,11 @@
 import asyncio
 
 import pytest
+from inside import has_ended
 from pipecat.adapters.llm.schemas.direct_function import tool_options
+from pipecat.frames.frames import CancelFrame
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import BOOK, agent, in_step, text_call, tool_names
+from salon import BOOK, agent, frames_past_the_llm, in_step, text_call, tool_names
 from situations import RAN_ONCE, closing
 from tools import Diary, reserve
 
@@ -35,9 +37,12 @@ async def test_a_tool_still_running_at_the_hang_up_has_its_result_saved(how):
     async with closing(diary, reserve()) as call:
         await call.say("Friday.", wait=False)
         await call.until(lambda: diary.runs)
+        passed = frames_past_the_llm(call)
         ending = asyncio.create_task(call.hang_up(how))
-        await call.until(lambda: call.flows.tasks.scene.ended)
-        await asyncio.sleep(0.02)
+        await call.until(lambda: has_ended(call))
+        if how == "cancel":
+            # This is the frame on which the service cancels the tools that it is running.
+            await call.until(lambda: any(isinstance(frame, CancelFrame) for frame in passed))
         diary.gate.set()
         end = await ending
         assert (end.values.reference, end.confirmed) == ("R7", set())

@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from inside import is_in_a_call, kept_text
 from salon import FINISH_TUESDAY, TUESDAY, events, finish, in_step, text_call
 
 from pipecat_unmute import Refused, Saved, ToolCall
@@ -175,7 +176,7 @@ def test_hostile_text_leaves_a_bounded_amount_to_search(opening, unit):
     leaks.feed(opening)
     for _ in range(25):
         leaks.feed(unit * (1000 // len(unit)))
-        assert len(leaks._text) <= (20_000 if leaks._leaking else 300)
+        assert len(kept_text(leaks)) <= (20_000 if is_in_a_call(leaks) else 300)
     assert leaks.close()[1] == []
 
 

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from inside import is_quiet_timer, pretend_pipelines_have, waits_for_quiet
 from pipecat.frames.frames import VADUserStartedSpeakingFrame, VADUserStoppedSpeakingFrame
 from pipecat.services.settings import STTSettings
 from pipecat.services.stt_service import STTService
@@ -11,7 +12,6 @@ from situations import read_back
 from tools import Diary, reserve
 
 from pipecat_unmute import Dropped, limits
-from pipecat_unmute.hosts.pipecat import wiring
 
 
 async def speak(call, words):
@@ -22,16 +22,12 @@ async def speak(call, words):
     await call.stop_speaking(wait=False)
 
 
-def waits_for_quiet(call):
-    return call.flows.tasks.scene.turn.agenda
-
-
 async def test_a_spoken_yes_books_once_the_caller_has_been_quiet(monkeypatch):
     delays, loop = [], asyncio.get_running_loop()
     call_later = loop.call_later
 
     def hold_back(seconds, callback, *arguments, **options):
-        if getattr(callback, "__name__", "") == "_is_quiet":
+        if is_quiet_timer(callback):
             delays.append((seconds, callback))
             seconds = 600
         return call_later(seconds, callback, *arguments, **options)
@@ -87,8 +83,7 @@ async def test_with_an_stt_and_no_vad_the_pause_counts_from_the_turns_end(monkey
         async def run_stt(self, audio):
             yield None
 
-    ears, flattened = Ears(settings=STTSettings(model=None, language=None)), wiring._flattened
-    monkeypatch.setattr(wiring, "_flattened", lambda pipeline: [ears, *flattened(pipeline)])
+    pretend_pipelines_have(Ears(settings=STTSettings(model=None, language=None)), monkeypatch)
     monkeypatch.setattr(limits, "QUIET_SECONDS", 600)
     async with read_back() as call:
         await call.say("Yes.", wait=False)

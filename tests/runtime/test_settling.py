@@ -9,8 +9,10 @@ from salon import DAY, FINISH_TUESDAY, FRIDAY, TUESDAY, Booking, agent, events, 
 from situations import CORRECTED, EARLY, holding
 
 from pipecat_unmute import (
+    CallHooks,
     CallState,
     CallTasks,
+    Dropped,
     ModelCallLLMService,
     Saved,
     Settled,
@@ -66,7 +68,8 @@ async def test_a_reply_queued_before_the_end_frame_is_still_spoken():
 async def test_a_host_with_no_pipeline_settles_a_hold(decider):
     model = ScriptedModel(checks=[CORRECTED])
     summarizer = {"summarizer": model, "service": ModelCallLLMService(model)}.get(decider)
-    state = CallState(Booking)
+    state, dropped = CallState(Booking), []
+    CallHooks(state).on(Dropped)(dropped.append)
     tasks = CallTasks(agent(DAY, summarizer=summarizer), state, today=date(2027, 1, 4))
     messages = [{"role": "user", "content": "Book Tuesday."}]
     tasks.turn(messages)
@@ -75,7 +78,7 @@ async def test_a_host_with_no_pipeline_settles_a_hold(decider):
     tasks.end([*messages, {"role": "user", "content": "No, Friday."}])
     await state.settle_held(model if decider == "argument" else None)
     assert state.values.day == (None if decider == "nobody" else FRIDAY)
-    assert [drop.reason for drop in state.dropped] == ["no_model"] * (decider == "nobody")
+    assert [drop.reason for drop in dropped] == ["no_model"] * (decider == "nobody")
 
 
 async def test_a_call_that_goes_on_after_settling_is_still_answered():

@@ -1,6 +1,7 @@
 """A closing tool's result ends its step, and the tool succeeds at most once."""
 
 import pytest
+from inside import turns_in_step
 from manual_host import ManualHost
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from salon import BOOK, FRIDAY, NAME, agent, events, finish, in_step, results, text_call, tool_names
@@ -179,7 +180,7 @@ async def test_words_during_the_last_tool_are_answered_before_the_call_ends():
         await call.say("Friday.", wait=False)
         await call.until(lambda: diary.runs)
         await call.say("Did it work?", wait=False)
-        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        await call.until(lambda: turns_in_step(call) == 2)
         diary.gate.set()
         assert await call.wait() == ["Booked.", "Yes. Goodbye."]
         assert call.is_over

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from datetime import date, time
 
 import pytest
+from inside import turns_in_step
 from pydantic import BaseModel
 from salon import DAY, FRIDAY, NAME, SERVICE, finish, in_step
 from tools import Diary, reserve
@@ -227,7 +228,7 @@ async def test_words_while_the_closing_tool_runs_do_not_reopen_what_it_acts_on()
         await call.say("Go on.", wait=False)
         await call.until(lambda: diary.runs)
         await call.say("Actually, Wednesday.", wait=False)
-        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        await call.until(lambda: turns_in_step(call) == 2)
         assert "day" in confirmed(call)
         diary.gate.set()
         await call.wait()

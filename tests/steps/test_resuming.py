@@ -1,6 +1,7 @@
 """A call that starts from a snapshot continues where the last one stopped."""
 
 import asyncio
+import json
 
 import pytest
 from salon import DAY, FRIDAY, NAME, SERVICE, Booking, agent, finish, in_step, text_call
@@ -55,7 +56,7 @@ async def test_a_snapshot_from_the_last_save_does_not_ask_again():
     state = CallState.restore(Booking, taken[0])
     async with text_call(ScriptedModel("Hello again."), agent(DAY), state) as call:
         assert (await call.open(), call.step) == (["Hello again."], None)
-        assert (state.values.day, state.record.finished) == (FRIDAY, ["book"])
+        assert (state.values.day, json.loads(state.snapshot())["finished"]) == (FRIDAY, ["book"])
 
 
 async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():

@@ -9,12 +9,12 @@ from typing import Literal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from inside import read_as
 from pydantic import PastDate, PastDatetime, create_model
 from salon import TODAY
 
 from pipecat_unmute import CallState, Email, InvalidValue, Phone
 from pipecat_unmute.values.language import Language
-from pipecat_unmute.values.spoken import Reader
 
 Service = Literal["haircut", "blow_dry", "Coloración", "A+", "A-", "two hours"]
 US, UK, SPAIN = "+14155550123", "+442079460958", "+34612345678"
@@ -40,7 +40,7 @@ def model_of(kind):
 
 def read(kind, said, language="en", today=TODAY):
     state = CallState(model_of(kind))
-    state.reader = Reader(Language.of(language), today)
+    read_as(state, language, today)
     state.update(field=said)
     return state.values.field
 

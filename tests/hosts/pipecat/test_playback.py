@@ -10,7 +10,7 @@ from pipecat.services.settings import TTSSettings
 from pipecat.services.tts_service import TTSService
 from pipecat.transports.base_output import BaseOutputTransport
 from pipecat.transports.base_transport import TransportParams
-from salon import BOOK, NAME, agent, finish, text_call
+from salon import BOOK, NAME, agent, finish, frames_past_the_llm, text_call
 from tools import Diary, reserve
 
 from pipecat_unmute import AgentSpec, ModelCallLLMService, ToolCall
@@ -125,8 +125,9 @@ async def test_a_yes_that_began_during_the_read_back_is_none_however_late_its_tu
         await call.exchange("Book.", "Day?")
         await call.say("Friday.", wait=False)
         await call.until(lambda: call.line.chunks.count("Book it?") == 3)
-        await call.worker.queue_frame(frames.VADUserStartedSpeakingFrame())
-        await call.until(lambda: call.flows.tasks.scene.caller.voice_began)
+        passed, voice = frames_past_the_llm(call), frames.VADUserStartedSpeakingFrame()
+        await call.worker.queue_frame(voice)
+        await call.until(lambda: voice in passed)
         call.line.gate.set()
         await call.wait()
         await call.exchange("Yeah.", "Sorry?")

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from inside import turns_in_step
 from pipecat.frames.frames import (
     EagerTranscriptionFrame,
     ProposedUserStartedSpeakingFrame,
@@ -109,7 +110,7 @@ async def test_with_interruptions_off_words_during_a_tool_get_one_reply_and_lose
         await call.say("Tuesday. Hours?", wait=False)
         await call.until(lambda: "IN_PROGRESS" in str(call.context.messages))
         await call.say("Hello?", wait=False)
-        await call.until(lambda: call.flows.tasks.scene.visit.turns == 2)
+        await call.until(lambda: turns_in_step(call) == 2)
         diary.gate.set()
         assert await call.wait() == ["Nine to five. Your name?"]
         assert "IN_PROGRESS" not in str(call.model.requests[-1].messages)

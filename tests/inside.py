@@ -1,0 +1,46 @@
+"""Every reach into the library's inside, for what no public behaviour shows."""
+
+from pipecat_unmute.hosts.pipecat import wiring
+from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.spoken import Reader
+
+
+def turns_in_step(call):
+    """How many caller turns the rules have counted in the open step."""
+    return call.flows.tasks.scene.visit.turns
+
+
+def has_ended(call):
+    """Whether the rules know that the call has ended. Settling may still be under way."""
+    return call.flows.tasks.scene.ended
+
+
+def waits_for_quiet(call):
+    """Whether a closing tool is ready to run once the caller has been quiet."""
+    return bool(call.flows.tasks.scene.turn.agenda)
+
+
+def is_quiet_timer(callback):
+    """Whether this callback of the event loop ends the wait for quiet."""
+    return getattr(callback, "__name__", "") == "_is_quiet"
+
+
+def pretend_pipelines_have(processor, monkeypatch):
+    """Have the library find a processor at the head of any pipeline."""
+    flattened = wiring._flattened
+    monkeypatch.setattr(wiring, "_flattened", lambda pipeline: [processor, *flattened(pipeline)])
+
+
+def read_as(state, language, today):
+    """Have a state that is in no call read values in this language and on this day."""
+    state.reader = Reader(Language.of(language), today)
+
+
+def kept_text(leaks):
+    """The text that a `LeakFilter` searches again with each chunk."""
+    return leaks._text
+
+
+def is_in_a_call(leaks):
+    """Whether a `LeakFilter` is part of the way through a written call."""
+    return leaks._leaking
