@@ -2,23 +2,15 @@
 
 import json
 import traceback
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from intake import KINDS, SAVED, Intake
 from pydantic import BaseModel, field_validator
-from salon import TODAY, TUESDAY, Booking, agent, text_call
+from salon import TUESDAY, Booking, text_call
+from stored import INTAKE, VERSION_1, changed
 
-from pipecat_unmute import Assign, CallState, CallTasks, Origin, SnapshotError, TaskSpec
+from pipecat_unmute import CallState, Origin, SnapshotError
 from pipecat_unmute.testing import ScriptedModel
-
-# Version 1 as the first release wrote it. Never write this file again: every release must open it.
-VERSION_1 = (Path(__file__).parent / "fixtures" / "snapshot_v1.json").read_text()
-
-DETAILS = TaskSpec("take_details", "Ask.", assign=[Assign("extras", append=True)])
-INTAKE = agent(DETAILS, TaskSpec("check_day", "Ask.", assign=["day"]))
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -43,10 +35,6 @@ async def test_a_version_1_snapshot_opens_whole():
         assert call.step == "check_day"
         end = await call.hang_up()
     assert (end.values.day, state.origin("day")) == (TUESDAY, Origin("call_end", "check_day"))
-
-
-def changed(**parts):
-    return json.dumps(json.loads(VERSION_1) | parts)
 
 
 @pytest.mark.parametrize(
@@ -91,41 +79,3 @@ def test_a_validators_own_message_stays_out_of_the_error():
     with pytest.raises(SnapshotError) as caught:
         CallState.restore(Picky, CallState(Booking, {"name": "Dana"}).snapshot())
     assert str(caught.value) == "The snapshot does not fit Picky: it fails validation at name."
-
-
-def test_a_snapshot_from_another_agent_is_refused_when_the_call_is_built():
-    with pytest.raises(SnapshotError, match="unknown task 'claim'"):
-        text_call(ScriptedModel(), INTAKE, CallState.restore(Intake, changed(task="claim")))
-
-
-def places(data, path=()):
-    if isinstance(data, dict | list):
-        for key in data if isinstance(data, dict) else range(len(data)):
-            yield (*path, key)
-            # The origins are all alike, and would crowd out the other parts.
-            if key != "origins":
-                yield from places(data[key], (*path, key))
-
-
-JUNK = [None, "hunter2", 7, 1.5, True, [], ["hunter2"], {}, {"hunter2": "hunter2"}, "\ud800"]
-
-
-@settings(max_examples=300)
-@given(st.sampled_from([*places(json.loads(VERSION_1))]), st.sampled_from([*JUNK, ...]))
-async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, junk):
-    parent = data = json.loads(VERSION_1)
-    for key in path[:-1]:
-        parent = parent[key]
-    parent[path[-1]] = junk
-    if junk is ...:
-        del parent[path[-1]]
-    try:
-        state = CallState.restore(Intake, json.dumps(data))
-        tasks = CallTasks(INTAKE, state, today=TODAY)
-    except SnapshotError as error:
-        assert "hunter2" not in str(error) or path == ("task",)
-    else:
-        tasks.turn([], said=0)
-        assert tasks.next()
-        await state.settle_held()
-        assert CallState.restore(Intake, state.snapshot()).values == state.values

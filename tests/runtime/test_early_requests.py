@@ -1,8 +1,11 @@
 """An early request that is unused, stale or failed leaves no trace."""
 
-from pipecat.frames.frames import LLMUpdateSettingsFrame
+import pytest
+from pipecat.frames.frames import EagerTranscriptionFrame, LLMUpdateSettingsFrame
+from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregatorParams
 from pipecat.services.settings import LLMSettings
-from salon import said
+from pipecat.turns.user_turn_strategies import EagerUserTurnStrategies
+from salon import DAY, FRIDAY, NAME, TUESDAY, agent, said, text_call
 from situations import at_service
 from tools import Diary
 from watched import LINES, Watched
@@ -62,3 +65,20 @@ async def test_a_change_of_settings_discards_the_early_request():
         model.gate.set()
         await call.wait()
         assert model.about("Ask which day")[-1].system.startswith("Whisper.")
+
+
+@pytest.mark.parametrize(("final", "day"), [("Tuesday.", TUESDAY), ("No, Friday.", FRIDAY)])
+async def test_a_speculative_turn_saves_nothing_and_its_answer_is_used_if_it_was_right(final, day):
+    model = Watched()
+    eager = LLMUserAggregatorParams(user_turn_strategies=EagerUserTurnStrategies())
+    options = {"user_params": eager, "look_ahead": False}
+    async with text_call(model, agent(DAY, NAME), **options) as call:
+        await call.say("I want to book.")
+        await call.start_speaking()
+        await call.worker.queue_frame(EagerTranscriptionFrame("Tuesday.", "caller", ""))
+        await call.until(lambda: said(model.requests[-1])[-1] == "Tuesday.")
+        await call.wait()
+        assert (call.state.values.day, call.heard) == (None, ["What is the day?"])
+        assert await call.say(final) == ["What is the name?"]
+        assert call.state.values.day == day
+        assert [said(r)[-1] for r in model.about("Ask which day")].count(final) == 1

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from pipecat.adapters.llm.schemas.direct_function import tool_options
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.frames.frames import FunctionCallResultProperties
 from pipecat.processors.aggregators.llm_context import LLMContext
 from salon import NAME, TUESDAY, finish, in_step, results, tool_names
@@ -96,3 +97,19 @@ async def test_a_server_that_reuses_a_call_id_keeps_each_result():
             '"first"',
             '"second"',
         ]
+
+
+async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
+    async def note(params):
+        params.context.add_message({"role": "developer", "content": "A regular."})
+        await params.result_callback({"ok": params.app_resources})
+
+    context = LLMContext(tools=[FunctionSchema("note", "Note.", {}, [])])
+    async with in_step(
+        ToolCall("note"), "So.", context=context, worker={"app_resources": 7}
+    ) as call:
+        call.llm.register_function("note", note)
+        await call.say("Hello.")
+        assert "A regular." in str(context.messages)
+        assert "A regular." in str(call.model.requests[-1].messages)
+        assert results(call.model.requests[-1]) == ['{"ok": 7}']

@@ -4,17 +4,23 @@ import asyncio
 import json
 
 import pytest
-from salon import DAY, FRIDAY, NAME, SERVICE, Booking, agent, finish, in_step, text_call
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from intake import Intake
+from salon import DAY, FRIDAY, NAME, SERVICE, TODAY, Booking, agent, finish, in_step, text_call
 from situations import EARLY, snapshots_on
+from stored import INTAKE, VERSION_1, changed
 
 from pipecat_unmute import (
     CallState,
+    CallTasks,
     ClosingToolStarted,
     FinishRule,
     Held,
     Origin,
     Saved,
     Settled,
+    SnapshotError,
     TaskSpec,
     ToolCall,
 )
@@ -99,3 +105,41 @@ async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_
         assert "reserve may already have run" in model.requests[0].system
         await call.say("Yes.")
         assert (len(runs), state.values.reference) == (2, "R1")
+
+
+def test_a_snapshot_from_another_agent_is_refused_when_the_call_is_built():
+    with pytest.raises(SnapshotError, match="unknown task 'claim'"):
+        text_call(ScriptedModel(), INTAKE, CallState.restore(Intake, changed(task="claim")))
+
+
+def places(data, path=()):
+    if isinstance(data, dict | list):
+        for key in data if isinstance(data, dict) else range(len(data)):
+            yield (*path, key)
+            # The origins are all alike, and would crowd out the other parts.
+            if key != "origins":
+                yield from places(data[key], (*path, key))
+
+
+JUNK = [None, "hunter2", 7, 1.5, True, [], ["hunter2"], {}, {"hunter2": "hunter2"}, "\ud800"]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*places(json.loads(VERSION_1))]), st.sampled_from([*JUNK, ...]))
+async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, junk):
+    parent = data = json.loads(VERSION_1)
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1]] = junk
+    if junk is ...:
+        del parent[path[-1]]
+    try:
+        state = CallState.restore(Intake, json.dumps(data))
+        tasks = CallTasks(INTAKE, state, today=TODAY)
+    except SnapshotError as error:
+        assert "hunter2" not in str(error) or path == ("task",)
+    else:
+        tasks.turn([], said=0)
+        assert tasks.next()
+        await state.settle_held()
+        assert CallState.restore(Intake, state.snapshot()).values == state.values

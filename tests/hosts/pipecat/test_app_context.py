@@ -1,29 +1,11 @@
 """The app's context holds what was said, and its messages and tools reach the model."""
 
-from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.frames.frames import LLMSetToolsFrame
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import BOOK, DAY, agent, finish, in_step, results, text_call, tool_names
+from salon import BOOK, DAY, agent, finish, in_step, text_call, tool_names
 from tools import HOURS, Diary
 
-from pipecat_unmute import ToolCall
 from pipecat_unmute.testing import ScriptedModel
-
-
-async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
-    async def note(params):
-        params.context.add_message({"role": "developer", "content": "A regular."})
-        await params.result_callback({"ok": params.app_resources})
-
-    context = LLMContext(tools=[FunctionSchema("note", "Note.", {}, [])])
-    async with in_step(
-        ToolCall("note"), "So.", context=context, worker={"app_resources": 7}
-    ) as call:
-        call.llm.register_function("note", note)
-        await call.say("Hello.")
-        assert "A regular." in str(context.messages)
-        assert "A regular." in str(call.model.requests[-1].messages)
-        assert results(call.model.requests[-1]) == ['{"ok": 7}']
 
 
 async def test_tools_set_during_the_call_are_offered():

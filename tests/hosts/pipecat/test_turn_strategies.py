@@ -1,11 +1,10 @@
-"""Pipecat's speculative turns, turn-completion markers and uninterruptible turns."""
+"""Pipecat's turn-completion markers and uninterruptible turns."""
 
 import asyncio
 
 import pytest
 from inside import turns_in_step
 from pipecat.frames.frames import (
-    EagerTranscriptionFrame,
     ProposedUserStartedSpeakingFrame,
     ProposedUserStoppedSpeakingFrame,
     TranscriptionFrame,
@@ -15,13 +14,11 @@ from pipecat.processors.aggregators.llm_response_universal import LLMUserAggrega
 from pipecat.turns.user_start import ExternalUserTurnStartStrategy
 from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import (
-    EagerUserTurnStrategies,
     ExternalUserTurnStrategies,
     FilterIncompleteUserTurnStrategies,
 )
-from salon import DAY, FRIDAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
+from salon import DAY, MEANINGS, NAME, TUESDAY, agent, finish, in_step, said, text_call
 from tools import Diary
-from watched import Watched
 
 from pipecat_unmute import ToolCall
 from pipecat_unmute.testing import ObedientModel
@@ -29,22 +26,6 @@ from pipecat_unmute.testing import ObedientModel
 
 def turns(strategies):
     return LLMUserAggregatorParams(user_turn_strategies=strategies)
-
-
-@pytest.mark.parametrize(("final", "day"), [("Tuesday.", TUESDAY), ("No, Friday.", FRIDAY)])
-async def test_a_speculative_turn_saves_nothing_and_its_answer_is_used_if_it_was_right(final, day):
-    model = Watched()
-    options = {"user_params": turns(EagerUserTurnStrategies()), "look_ahead": False}
-    async with text_call(model, agent(DAY, NAME), **options) as call:
-        await call.say("I want to book.")
-        await call.start_speaking()
-        await call.worker.queue_frame(EagerTranscriptionFrame("Tuesday.", "caller", ""))
-        await call.until(lambda: said(model.requests[-1])[-1] == "Tuesday.")
-        await call.wait()
-        assert (call.state.values.day, call.heard) == (None, ["What is the day?"])
-        assert await call.say(final) == ["What is the name?"]
-        assert call.state.values.day == day
-        assert [said(r)[-1] for r in model.about("Ask which day")].count(final) == 1
 
 
 class Marking(ObedientModel):
