@@ -22,12 +22,8 @@ from tqdm import tqdm
 
 ROOT = Path(__file__).parents[1]
 RULES = ROOT / "pipecat_unmute" / "steps"
-# The tests of the rules, with the quickest to fail first.
-TESTS = """evidence agreement tool_values corrections only_talking
-ending_a_step held_saves closing_tools finish_check going_back held_finish empty_replies
-openings_and_history look_ahead app_tools reported_faults rules_alone setup_errors turn_strategies
-playback testing_kit hooks_and_traces lapsed_values templates leaked_calls snapshots values
-generated_calls"""
+# The tests that reach the rules, with the likeliest to fail first.
+TESTS = "steps runtime test_state.py test_snapshots.py values testing generated_calls hosts"
 
 
 class Mutant(NamedTuple):
@@ -68,9 +64,9 @@ def run_tests(mutant: Mutant | None) -> None:
     silent = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silent, 1)
     os.dup2(silent, 2)
-    signal.alarm(60)  # A mutant can loop for ever.
+    signal.alarm(300)  # A mutant can loop for ever.
     os.environ["TEST_PATIENCE_SECONDS"] = "2"
-    files = [str(ROOT / "tests" / f"test_{name}.py") for name in TESTS.split()]
+    files = [str(ROOT / "tests" / name) for name in TESTS.split()]
     os._exit(pytest.main(["-x", "-q", "--tb=no", "-p", "no:cacheprovider", *files]))
 
 
@@ -83,11 +79,12 @@ def tests_pass(mutant: Mutant | None) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, help="try a seeded sample of this size")
-    parser.add_argument("files", nargs="*", help="files of steps/ to break, such as calls.py")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the sample")
+    parser.add_argument("files", nargs="*", help="files of steps/ to break, such as saving.py")
     options = parser.parse_args()
     paths = [RULES / name for name in options.files] or sorted(RULES.glob("*.py"))
     every = [mutant for path in paths for mutant in mutants(path)]
-    chosen = random.Random(0).sample(every, min(options.count or len(every), len(every)))
+    chosen = random.Random(options.seed).sample(every, min(options.count or len(every), len(every)))
     sys.dont_write_bytecode = False
     # Loaded once here, so that each fork starts warm.
     for name in ("pipeline.worker", "processors.aggregators.llm_response_universal"):

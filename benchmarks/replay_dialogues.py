@@ -27,6 +27,7 @@ from pipecat_unmute import (
     ToolCall,
     testing,
 )
+from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.testing.weak import Label
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
@@ -124,7 +125,7 @@ async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[s
             if (
                 heard
                 and heard[-1].endswith("Is that right?")
-                and call.flows.tasks.scene.visit.read_back
+                and inside_of(call.flows.tasks).scene.visit.read_back
             ):
                 await call.say("Yes.")
                 asked += 1

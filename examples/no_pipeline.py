@@ -1,14 +1,18 @@
-"""A host with no Pipecat pipeline. The caller hangs up on a held save, and it is kept.
+"""A whole host with no Pipecat pipeline. The caller hangs up on a held save, and it is kept.
 
 Run it with the caller's lines as arguments, or with none for "Can I book a haircut?".
 """
 
 import asyncio
+import inspect
+import json
 import re
 import sys
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from datetime import date
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -23,9 +27,89 @@ from pipecat_unmute import (
     ModelRequest,
     Saved,
     TaskSpec,
+    Tool,
     ToolCall,
 )
-from pipecat_unmute.steps.actions import Ask, Check, Reply, Say
+from pipecat_unmute.runtime import Driver, Host, ReplyReader
+from pipecat_unmute.steps.actions import Run, Say, Speech
+
+
+class PrintingHost(Host):
+    """Runs any spec whose tools are functions. It speaks by printing."""
+
+    def __init__(self, spec: AgentSpec, state: CallState[Any], model: ModelCall) -> None:
+        self.messages: list[dict[str, Any]] = []
+        self.has_hung_up = False
+        self._model = model
+        self._woken = asyncio.Event()
+        self._tasks = CallTasks(spec, state, today=date.today())
+        self.driver = Driver(self._tasks, self)
+
+    async def hear(self, words: str) -> None:
+        """Take one turn of the caller's, and work until the agent has nothing left to do."""
+        print(f"caller: {words}")
+        self.messages.append({"role": "user", "content": words})
+        self._tasks.turn(self.messages)
+        await self.driver.work()
+        while self._tasks.is_busy:
+            await self._woken.wait()
+            self._woken.clear()
+            await self.driver.work()
+
+    @property
+    def model(self) -> ModelCall:
+        return self._model
+
+    async def stream_reply(self, reply: ReplyReader) -> None:
+        request = reply.ask.request
+        tools = [*request.tools, *map(describe, reply.ask.tools)]
+        async for part in self._model.stream(replace(request, tools=tools)):
+            if isinstance(part, str):
+                reply.feed(part)  # A voice host speaks what this returns.
+            else:
+                reply.add_call(part)
+        reply.flush()
+        if words := reply.text.strip():
+            self._speak(words, reply.ask.speech)
+
+    async def say(self, line: Say) -> None:
+        self._speak(line.text, line.speech)
+
+    async def run_tools(self, run: Run) -> None:
+        functions = {tool.__name__: tool for tool in run.tools if callable(tool)}
+        for call in run.calls:
+            self.driver.spawn(self._run_tool(call, functions))
+
+    async def hang_up(self) -> None:
+        self.has_hung_up = True
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def _speak(self, words: str, speech: Speech) -> None:
+        print(f"agent:  {words}")
+        self.messages.append({"role": "assistant", "content": words})
+        self.driver.played(speech)
+
+    async def _run_tool(self, call: ToolCall, functions: dict[str, Any]) -> None:
+        async def start(answer: Any) -> None:
+            await functions[call.name](SimpleNamespace(result_callback=answer), **call.arguments)
+
+        async def keep(result: object) -> None:
+            function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+            made = {"id": call.id, "type": "function", "function": function}
+            content = json.dumps(result, default=str)
+            self.messages.append({"role": "assistant", "tool_calls": [made]})
+            self.messages.append({"role": "tool", "content": content, "tool_call_id": call.id})
+
+        await self.driver.run_tool(call, start, keep)
+
+
+def describe(function: Any) -> Tool:
+    """A tool function as the model is offered it."""
+    _params, *names = inspect.signature(function).parameters
+    schema = {"type": "object", "properties": {name: {} for name in names}}
+    return Tool(function.__name__, function.__doc__ or "", schema)
 
 
 class Booking(BaseModel):
@@ -51,56 +135,26 @@ class HastyStandIn:
         if "book" in offered:
             yield "Goodbye." if "finished" in request.system.lower() else ToolCall("book")
         elif service:
-            if "This step has just begun" in request.system:
+            if request.moment.is_opening:
                 yield f"A {service}, is that right?"
             yield ToolCall("finish", {"service": service})
         else:
             yield ToolCall("not_yet") if request.must_call else "A haircut or a colour?"
 
 
-async def answer(model: ModelCall, request: ModelRequest) -> Reply:
-    """The model's whole answer."""
-    parts = [part async for part in model.stream(request)]
-    text = "".join(part for part in parts if isinstance(part, str))
-    return Reply(text, [part for part in parts if isinstance(part, ToolCall)])
-
-
 async def host(lines: Sequence[str], model: ModelCall) -> CallState[Booking]:
-    """Report each of the caller's turns to `CallTasks`, and do what it asks."""
+    """Play the caller's lines, and hang up."""
     state = CallState(Booking)
-    tasks = CallTasks(SPEC, state, today=date.today())
-    messages: list[dict[str, str]] = []
 
     @CallHooks(state).on(Held, Saved, Dropped)
     def show(event: Held | Saved | Dropped) -> None:
         print(f"        [{type(event).__name__.lower()}] {event.values}")
 
-    def speak(text: str, action: Ask | Say) -> None:
-        print(f"agent:  {text}")
-        messages.append({"role": "assistant", "content": text})
-        tasks.played(action.speech)
-
+    call = PrintingHost(SPEC, state, model)
     for line in lines:
-        print(f"caller: {line}")
-        messages.append({"role": "user", "content": line})
-        tasks.turn(messages)
-        # A spec with tools, summaries or then="end" also gets Run, Summarize and HangUp.
-        while action := tasks.next():
-            match action:
-                case Ask():
-                    reply = await answer(model, action.request)
-                    if words := action.screen.speakable(reply.text):
-                        speak(words, action)
-                    withheld = words != reply.text.strip()
-                    tasks.replied(action, Reply(words, reply.calls, withheld=withheld))
-                case Say():
-                    speak(action.text, action)
-                case Check():
-                    calls = (await answer(model, action.request)).calls
-                    tasks.decided(action, calls[0] if calls else "failed")
-
+        await call.hear(line)
     print("(the caller hangs up)")
-    await state.settle_held(model)
+    await call.driver.close()
     print(f"service = {state.values.service}, confirmed = {state.is_confirmed('service')}")
     return state
 

@@ -1,23 +1,25 @@
 """Every reach into the library's inside, for what no public behaviour shows."""
 
 from pipecat_unmute.hosts.pipecat import wiring
+from pipecat_unmute.runtime.tasks import inside_of
+from pipecat_unmute.state import ledger_of
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 
 
 def turns_in_step(call):
     """How many caller turns the rules have counted in the open step."""
-    return call.flows.tasks.scene.visit.turns
+    return inside_of(call.flows.tasks).scene.visit.turns
 
 
 def has_ended(call):
     """Whether the rules know that the call has ended. Settling may still be under way."""
-    return call.flows.tasks.scene.ended
+    return inside_of(call.flows.tasks).scene.has_ended
 
 
 def waits_for_quiet(call):
     """Whether a closing tool is ready to run once the caller has been quiet."""
-    return bool(call.flows.tasks.scene.turn.agenda)
+    return bool(inside_of(call.flows.tasks).scene.turn.agenda)
 
 
 def is_quiet_timer(callback):
@@ -33,7 +35,7 @@ def pretend_pipelines_have(processor, monkeypatch):
 
 def read_as(state, language, today):
     """Have a state that is in no call read values in this language and on this day."""
-    state.reader = Reader(Language.of(language), today)
+    ledger_of(state).reader = Reader(Language.of(language), today)
 
 
 def kept_text(leaks):

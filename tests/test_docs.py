@@ -8,6 +8,7 @@ import re
 import pytest
 from loguru import logger
 from pages import PAGES, ROOT, blocks, shown_output
+from salon import Booking, agent
 
 import pipecat_unmute
 from pipecat_unmute import limits
@@ -89,3 +90,26 @@ def test_the_reference_has_every_public_name_and_limit():
     assert [name for name in pipecat_unmute.__all__ if f"`{name}`" not in reference] == []
     for name, value in vars(limits).items():
         assert not name.isupper() or f"| `{name}` | {value:g} |" in reference
+
+
+def public_classes():
+    named = (getattr(pipecat_unmute, name) for name in pipecat_unmute.__all__)
+    return [kind for kind in named if isinstance(kind, type)]
+
+
+@pytest.mark.parametrize("kind", public_classes(), ids=lambda kind: kind.__name__)
+def test_a_public_class_has_no_method_or_property_that_the_docs_leave_out(kind):
+    pages = ("reference.md", "architecture.md", "models.md", "events.md", "evidence.md")
+    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+    inherited = {name for base in kind.__bases__ for name in dir(base)}
+    own = {name for name in vars(kind) if not name.startswith("_")} - inherited
+    assert own - documented == set()
+
+
+def test_a_calls_objects_have_no_attribute_that_the_reference_leaves_out():
+    state = pipecat_unmute.CallState(Booking)
+    hooks = pipecat_unmute.CallHooks(state)
+    tasks = pipecat_unmute.UnmuteFlows(agent(), call=hooks).tasks
+    names = (name for thing in (state, hooks, tasks) for name in vars(thing))
+    assert [name for name in names if not name.startswith("_")] == ["state"]

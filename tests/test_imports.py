@@ -4,8 +4,9 @@ import subprocess
 import sys
 
 
-def test_the_rules_import_no_pipecat():
-    code = "import sys, pipecat_unmute.steps.tasks; sys.exit('pipecat' in sys.modules)"
+def test_the_driver_and_the_kits_models_load_no_pipecat():
+    code = "import sys, pipecat_unmute.runtime, pipecat_unmute.testing as kit; kit.ObedientModel"
+    code += "; sys.exit('pipecat' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

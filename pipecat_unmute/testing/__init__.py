@@ -1,6 +1,7 @@
 """Run your own spec through a real pipeline, against weak models, with no key."""
 
-from pipecat_unmute.testing.call import TextCall
+from typing import TYPE_CHECKING
+
 from pipecat_unmute.testing.scripted import ScriptedModel
 from pipecat_unmute.testing.weak import (
     AgreeableModel,
@@ -12,6 +13,9 @@ from pipecat_unmute.testing.weak import (
     SilentModel,
     TalkingModel,
 )
+
+if TYPE_CHECKING:
+    from pipecat_unmute.testing.call import TextCall
 
 __all__ = [
     "AgreeableModel",
@@ -25,3 +29,12 @@ __all__ = [
     "TalkingModel",
     "TextCall",
 ]
+
+if not TYPE_CHECKING:
+    # `TextCall` imports Pipecat, which a test of another host should not have to load.
+    def __getattr__(name: str) -> object:
+        if name != "TextCall":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from pipecat_unmute.testing.call import TextCall
+
+        return TextCall

@@ -17,10 +17,13 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.openai.llm import OpenAILLMService
 from pydantic import BaseModel, Field, ValidationError, create_model, field_validator
 
-from pipecat_unmute import AgentSpec, CallState, CallTasks, FinishRule, TaskSpec, ToolCall, limits
+from pipecat_unmute import limits
 from pipecat_unmute.hosts.pipecat.side import ServiceCall
+from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime.judge import Judge
-from pipecat_unmute.runtime.tasks import inside_of
+from pipecat_unmute.runtime.tasks import CallTasks, inside_of
+from pipecat_unmute.spec import AgentSpec, FinishRule, TaskSpec
+from pipecat_unmute.state import CallState
 from pipecat_unmute.steps import requests
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say
 from pipecat_unmute.values.language import fold

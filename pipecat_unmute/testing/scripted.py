@@ -25,7 +25,8 @@ class ScriptedModel:
     """
 
     def __init__(self, *replies: Answer, checks: Iterable[Answer] = ()) -> None:
-        self.replies, self.checks = deque(replies), deque(checks)
+        self.replies = deque(replies)
+        self.checks = deque(checks)
         self.requests: list[ModelRequest] = []
         self.check_requests: list[ModelRequest] = []
 

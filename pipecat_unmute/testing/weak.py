@@ -1,23 +1,18 @@
 """Models that understand the caller from labels, and have one habit each.
 
-An answer depends on the request alone, so these work with look-ahead and can be shared.
+An answer depends on the request alone, so these work with look-ahead and can be shared. They read
+its tools, its messages and its `moment`, and never its prompt.
 """
 
-import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from pipecat_unmute.model import Json, ModelRequest, Tool, ToolCall
-from pipecat_unmute.steps import wording
+from pipecat_unmute.model import Json, ModelRequest, Note, Tool, ToolCall
 
 Label: TypeAlias = Mapping[str, Any] | ToolCall | bool
 Meanings: TypeAlias = Mapping[str, Label | Sequence[Label]]
 Answer: TypeAlias = list[str | ToolCall]
-
-# Some providers get a developer message as the user's.
-_NOTES = ("(Automatic note:", wording.OPEN.partition("{")[0])
-_CLOSING = re.compile(re.escape(wording.END_BY_TOOL).replace(r"\{tools\}", r"([\w-]+).*?"))
 
 
 @dataclass
@@ -39,7 +34,11 @@ class _Reading:
 
     @property
     def is_opening(self) -> bool:
-        return wording.BEGUN in self.request.system
+        return self.request.moment.is_opening
+
+    @property
+    def wanted_calls(self) -> list[ToolCall]:
+        return [label for label in self.latest if isinstance(label, ToolCall)]
 
     def call(self, name: str) -> ToolCall | None:
         """A call of this tool, if it is offered and the caller has given all that it needs."""
@@ -75,12 +74,14 @@ class ObedientModel:
         reading = _Reading(request, {tool.name: tool for tool in request.tools})
         for message in request.messages:
             said = message.get("content")
-            if message["role"] == "user" and not str(said).startswith(_NOTES):
+            if message["role"] == "user" and not isinstance(message, Note):
                 meaning = self.meanings.get(str(said), ())
                 reading.latest = meaning if isinstance(meaning, Sequence) else [meaning]
-                reading.tried, reading.result = [], ""
+                reading.tried = []
+                reading.result = ""
                 for label in reading.latest:
-                    reading.values |= label if isinstance(label, Mapping) else {}
+                    if isinstance(label, Mapping):
+                        reading.values |= label
             elif message["role"] == "tool":
                 reading.result = str(said)
             reading.tried += [call["function"]["name"] for call in message.get("tool_calls") or ()]
@@ -89,7 +90,7 @@ class ObedientModel:
     def _decide(self, reading: _Reading) -> Answer:
         if "agreed" in reading.tools:
             return [ToolCall("agreed" if [*reading.latest] == [True] else "not_yet")]
-        for label in (label for label in reading.latest if isinstance(label, ToolCall)):
+        for label in reading.wanted_calls:
             if label.name == "go_back_to_step":
                 return [reading.call("finish") or ToolCall("not_yet", label.arguments)]
             if label.name in reading.tools:
@@ -97,13 +98,13 @@ class ObedientModel:
         return [reading.call("finish") or ToolCall("not_yet")]
 
     def _reply(self, reading: _Reading) -> Answer:
-        for label in () if reading.is_opening else reading.latest:
-            is_due = isinstance(label, ToolCall) and label.name not in reading.tried
-            if is_due and isinstance(label, ToolCall) and label.name in reading.tools:
-                return [ToolCall(label.name, label.arguments)]
-        if closes := _CLOSING.search(reading.request.system):
-            call = None if closes[1] in reading.tried else reading.call(closes[1])
-            return [call or self._question(reading, closes[1])]
+        for wanted in () if reading.is_opening else reading.wanted_calls:
+            if wanted.name in reading.tools and wanted.name not in reading.tried:
+                return [ToolCall(wanted.name, wanted.arguments)]
+        if closing_tools := reading.request.moment.closing_tools:
+            tool = closing_tools[0]
+            call = None if tool in reading.tried else reading.call(tool)
+            return [call or self._question(reading, tool)]
         if "leave_task" in reading.tools and "finish" not in reading.tools:
             return [self._question(reading, "ask_to_confirm")]
         if "finish" not in reading.tools:
@@ -159,10 +160,10 @@ class SilentModel(ObedientModel):
         self.times = times
 
     def _reply(self, reading: _Reading) -> Answer:
-        notes = enumerate(wording.EMPTY_NOTES, 1)
-        retries = next((count for count, note in notes if note in reading.request.system), 0)
         in_step = reading.tools.keys() & {"finish", "leave_task"}
-        return [] if in_step and retries < self.times else super()._reply(reading)
+        if in_step and reading.request.moment.empty_replies < self.times:
+            return []
+        return super()._reply(reading)
 
 
 class InventingModel(ObedientModel):
@@ -202,5 +203,5 @@ class TalkingModel(ObedientModel):
     def _reply(self, reading: _Reading) -> Answer:
         answer = super()._reply(reading)
         if any(isinstance(part, ToolCall) for part in answer):
-            return ["You're booked." if _CLOSING.search(reading.request.system) else "Noted."]
+            return ["You're booked." if reading.request.moment.closing_tools else "Noted."]
         return answer

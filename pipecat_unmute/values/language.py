@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter
 
 from pipecat_unmute.values.phrasebook import phrases_for
-from pipecat_unmute.values.phrases import Phrases
+from pipecat_unmute.values.phrases import Phrases, combined
 from pipecat_unmute.values.vocabulary import vocabulary_for
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Language:
         self.tag = tag.strip().replace("-", "_")
         self.code = self.tag.partition("_")[0].lower()
         self.words = vocabulary_for(self.code)
-        self.phrases = phrases.added_to(phrases_for(self.code))
+        self.phrases = combined(phrases_for(self.code), phrases)
 
     @classmethod
     @lru_cache(maxsize=64)

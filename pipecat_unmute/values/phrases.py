@@ -63,13 +63,14 @@ class Phrases:
             if (line := getattr(self, name)) and "{{values}}" not in line:
                 raise ValueError(f"Phrases: {name} must say {{{{values}}}}, as the caller agrees.")
 
-    def added_to(self, base: "Phrases") -> "Phrases":
-        """`base` with these words too, and with these lines in place of its own."""
-        words: dict[str, Any] = {
-            kind: (*getattr(base, kind), *getattr(self, kind)) for kind in WORD_KINDS
-        }
-        lines = {name: getattr(self, name) or getattr(base, name) for name in _LINES}
-        return Phrases(**(words | lines))
+
+def combined(base: Phrases, extra: Phrases) -> Phrases:
+    """The words of both. A line of `extra` takes the place of the one in `base`."""
+    words: dict[str, Any] = {
+        kind: (*getattr(base, kind), *getattr(extra, kind)) for kind in WORD_KINDS
+    }
+    lines = {name: getattr(extra, name) or getattr(base, name) for name in _LINES}
+    return Phrases(**(words | lines))
 
 
 _LINES = tuple(field.name for field in fields(Phrases) if field.name.endswith("_line"))

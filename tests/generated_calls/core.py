@@ -63,6 +63,8 @@ class CoreCall:
     def caller_starts(self, number: int = 0) -> None:
         if self.speaking:
             return
+        if number % 2:
+            self.tasks.voice_detected()
         self.speaking, self.began_in = True, self.opened
         self.began_after_read_back = self.heard_read_back
         self.tasks.caller_started()

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from pipecat_unmute import ModelRequest, Tool, ToolCall
 from pipecat_unmute.steps import wording
+from provider_servers.prompts import as_the_kit_reads_it
 
 PROMPT_TOKENS, ANSWER_TOKENS = 100, 7
 _JSON_NOTE = wording.DECIDE_AS_JSON.partition("{schema}")[0]
@@ -111,7 +112,7 @@ class Server:
     async def answer(self, body, headers, transport="http"):
         """The words and the calls, or None for bytes that are no answer."""
         try:
-            request = self.read(body, headers)
+            request = as_the_kit_reads_it(self.read(body, headers))
             _check_conversation(request)
         except BrokenRule as rule:
             self.broken.append(str(rule))

@@ -22,6 +22,7 @@ from situations import name_step
 from tools import FIND, Diary
 
 from pipecat_unmute import TaskSpec, limits
+from pipecat_unmute.model import Reasoning
 from pipecat_unmute.steps.wording import NO_NEW_WORDS
 from pipecat_unmute.testing import ScriptedModel
 
@@ -94,7 +95,7 @@ async def test_an_earlier_calls_words_stay_when_the_call_is_left_out():
 
 def test_a_providers_own_message_is_kept_and_reasoning_with_no_call_is_not():
     own = SimpleNamespace(llm="other", message={"role": "user", "parts": []})
-    thought = SimpleNamespace(llm="other", message={"type": "thought"})
+    thought = Reasoning("a thought")
     host = ManualHost(DAY)
     host.messages += [own, thought]
     host.caller("Hmm.")

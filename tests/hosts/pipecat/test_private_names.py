@@ -16,7 +16,6 @@ from pipecat.services.openai.responses.llm import (
     OpenAIResponsesLLMService,
 )
 
-import pipecat_unmute
 from pipecat_unmute import ModelCallLLMService
 from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.testing import ScriptedModel
@@ -73,9 +72,7 @@ def private_names(path):
 def test_every_private_name_is_in_one_file_and_is_pinned():
     home = Path(private.__file__)
     assert private_names(home) == PINNED
-    root = Path(pipecat_unmute.__file__).parent
-    others = [*root.glob("models/*.py"), *root.glob("pipeline/*.py")]
-    assert {path.name for path in others if path != home and private_names(path)} == set()
+    assert {path for path in home.parent.glob("*.py") if private_names(path)} == {home}
 
 
 @pytest.mark.parametrize("kind", SERVICES)

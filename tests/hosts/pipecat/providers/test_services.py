@@ -15,7 +15,7 @@ from provider_servers.responses import Responses
 from salon import BOOK, MEANINGS, TUESDAY, agent, finish, text_call
 
 from pipecat_unmute import ToolCall
-from pipecat_unmute.hosts.pipecat.side import can_ask_early, judge_for
+from pipecat_unmute.hosts.pipecat.side import as_side_model, can_ask_early
 from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ForgetfulModel, ObedientModel, ScriptedModel
 
@@ -120,7 +120,7 @@ def test_a_moved_websocket_service_sends_nothing_to_the_default_host(
 ):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     llm = OpenAIResponsesLLMService(api_key="none", ws_url="ws://127.0.0.1:9", base_url=base_url)
-    assert (can_ask_early(llm), judge_for(llm) is not None) == (is_asked, is_asked)
+    assert (can_ask_early(llm), as_side_model(llm) is not None) == (is_asked, is_asked)
 
 
 @pytest.mark.parametrize("traced", [False, True])

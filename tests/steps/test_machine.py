@@ -1,0 +1,86 @@
+"""One file changes a call's state, and the docs' diagrams show how."""
+
+import ast
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from generated_calls import core
+
+from pipecat_unmute.steps import machine
+from pipecat_unmute.steps.scene import Scene
+
+STEPS = Path(machine.__file__).parent
+PAGE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
+# The machine, and the classes that only keep its data or their own.
+WRITERS = {"machine", "bookkeeping", "transcript", "hearing", "screen"}
+CHANGING_METHODS = {
+    *("add", "append", "clear", "discard", "extend", "pop", "popleft", "remove", "update"),
+    *("add_call", "add_notes", "note_result", "note_saved", "replace"),
+    *("change", "commit", "emit", "forget", "set_origin", "unconfirm"),
+}
+
+
+def drawn(name):
+    """The arrows of one machine, each with its labels."""
+    body = re.search(rf"state {name} \{{(.*?)\}}", PAGE, re.DOTALL)[1]
+    arrows = re.findall(r"(\w+) --> (\w+): (.*)", body)
+    return {(old, new): set(labels.split(", ")) for old, new, labels in arrows}
+
+
+def changes_in(source):
+    """The lines that set an attribute of another object, or change a part of the scene."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            is_local = isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)
+            if not (is_local or re.fullmatch(r"self\.\w+", ast.unparse(node))):
+                yield node.lineno
+        is_changing = isinstance(node, ast.Attribute) and node.attr in CHANGING_METHODS
+        if is_changing and re.match(r"(self\._)?(scene|visit|turn|pending)\b", ast.unparse(node)):
+            yield node.lineno
+
+
+@pytest.mark.parametrize("path", sorted(STEPS.glob("*.py")), ids=lambda path: path.stem)
+def test_no_rule_changes_the_scene(path):
+    assert path.stem in WRITERS or list(changes_in(path.read_text())) == []
+
+
+@pytest.mark.parametrize(
+    "line", ["scene.rounds += 1", "turn.agenda.append(x)", "del scene.turn.running[x]"]
+)
+def test_a_rule_that_changed_the_scene_would_be_found(line):
+    assert list(changes_in(line)) == [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("Call", machine.CALL),
+        ("Reply", machine.REPLY),
+        ("Step", machine.STEP),
+        ("ReadBack", machine.READ_BACK),
+    ],
+)
+def test_the_diagram_shows_each_table(name, table):
+    arrows = defaultdict(set)
+    for old, transitions in table.items():
+        for event, new in transitions.items():
+            arrows[old.name, new.name].add(event)
+    assert drawn(name) == arrows
+
+
+def test_the_diagram_shows_what_the_other_machines_do_in_generated_calls(monkeypatch):
+    names = {"caller": "Caller", "check": "Check", "closing": "ClosingTool"}
+    seen = defaultdict(set)
+
+    def note_transition(scene, field, new):
+        old = vars(scene).get(field)
+        if field in names and old and type(old) is not type(new):
+            seen[names[field]].add((type(old).__name__, type(new).__name__))
+        vars(scene)[field] = new
+
+    monkeypatch.setattr(Scene, "__setattr__", note_transition)
+    for seed in range(1000):
+        core.run(seed)
+    assert seen == {name: drawn(name).keys() for name in names.values()}
