@@ -1,103 +1,179 @@
 """Breaks the rules on purpose, one condition at a time, and checks that the tests notice.
 
 Run `python -m benchmarks.mutations`. It needs `fork`, and changes no source file.
+
+A condition is the test of an `if`, or one part of an `and` or an `or`. Its mutant never decides
+anything: the `if` never holds, and the part is as good as left out. One run of the tests notes in
+which of them each condition decides something. Each mutant then faces only those.
 """
 
 import argparse
 import ast
-import importlib
+import builtins
 import importlib.machinery
 import multiprocessing
 import os
 import random
 import signal
 import sys
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
 import pytest
+from _pytest.runner import runtestprotocol
 from tqdm import tqdm
 
 ROOT = Path(__file__).parents[1]
 RULES = ROOT / "pipecat_unmute" / "steps"
-# The tests that reach the rules, with the likeliest to fail first.
-TESTS = "steps runtime test_state.py test_snapshots.py values testing generated_calls hosts"
+TESTS = "steps runtime test_state.py test_snapshots.py values testing hosts generated_calls"
+SECONDS_FOR_A_TEST = 30
 
 
-class Mutant(NamedTuple):
-    path: Path
+class Condition(NamedTuple):
+    """It decides something when its truth is `decisive`."""
+
+    file: str
     line: int
     change: str
-    source: str
+    decisive: bool
 
 
-def mutants(path: Path) -> Iterator[Mutant]:
-    """Each `if` made never to hold, and each part of an `and` or an `or` left out."""
+CONDITIONS: list[Condition] = []
+TEST_ITEMS: list[pytest.Item] = []
+
+
+class Probe:
+    """Every condition's value passes through this."""
+
+    def __init__(self) -> None:
+        self.broken: int | None = None
+        self.decided: set[int] = set()
+
+    def __call__(self, number: int, value: Any) -> Any:
+        decisive = CONDITIONS[number].decisive
+        if bool(value) != decisive:
+            return value
+        self.decided.add(number)
+        return not decisive if number == self.broken else value
+
+
+PROBE = Probe()
+
+
+def probed(path: Path) -> CodeType:
+    """A file's code, with a probe on each condition."""
+
+    def probe(node: ast.expr, verb: str, *, decisive: bool) -> ast.expr:
+        change = f"{verb} {ast.unparse(node)}"
+        CONDITIONS.append(Condition(path.name, node.lineno, change, decisive))
+        name = ast.Name("mutation_probe", ast.Load())
+        return ast.copy_location(
+            ast.Call(name, [ast.Constant(len(CONDITIONS) - 1), node], []), node
+        )
+
     tree = ast.parse(path.read_text())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.If) and "TYPE_CHECKING" not in (test := ast.unparse(node.test)):
-            real, node.test = node.test, ast.BoolOp(ast.And(), [node.test, ast.Constant(False)])
-            yield Mutant(path, node.lineno, f"never {test}", ast.unparse(tree))
-            node.test = real
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.If):
+            node.test = probe(node.test, "never", decisive=True)
         elif isinstance(node, ast.BoolOp):
-            parts = node.values
-            for part in parts:
-                node.values = [other for other in parts if other is not part]
-                yield Mutant(path, node.lineno, f"without {ast.unparse(part)}", ast.unparse(tree))
-            node.values = parts
+            decisive = isinstance(node.op, ast.Or)
+            node.values = [probe(part, "without", decisive=decisive) for part in node.values]
+    return compile(ast.fix_missing_locations(tree), path, "exec")
 
 
-def run_tests(mutant: Mutant | None) -> None:
-    """In a forked process: load the library with the mutant in place, and exit as pytest does."""
+def load_rules_with_probes() -> None:
+    code = {str(path): probed(path) for path in sorted(RULES.glob("*.py"))}
     loader: Any = importlib.machinery.SourceFileLoader
     get_code = loader.get_code
-
-    def mutated(self: Any, name: str) -> CodeType:
-        if mutant and Path(self.path) == mutant.path:
-            return compile(mutant.source, self.path, "exec")
-        code: CodeType = get_code(self, name)
-        return code
-
-    loader.get_code = mutated
-    silent = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(silent, 1)
-    os.dup2(silent, 2)
-    signal.alarm(300)  # A mutant can loop for ever.
-    os.environ["TEST_PATIENCE_SECONDS"] = "2"
-    files = [str(ROOT / "tests" / name) for name in TESTS.split()]
-    os._exit(pytest.main(["-x", "-q", "--tb=no", "-p", "no:cacheprovider", *files]))
+    loader.get_code = lambda self, name: code.get(self.path) or get_code(self, name)
+    vars(builtins)["mutation_probe"] = PROBE
 
 
-def tests_pass(mutant: Mutant | None) -> bool:
+def passes(test: int) -> bool:
+    signal.alarm(SECONDS_FOR_A_TEST)  # A mutant can loop for ever.
+    return not any(report.failed for report in runtestprotocol(TEST_ITEMS[test], log=False))
+
+
+def decided_in(tests: Sequence[int]) -> list[tuple[float, int, set[int]]]:
+    """For each test: how long it takes, and the conditions that decide something in it."""
+    found = []
+    for test in tests:
+        PROBE.decided = set()
+        began = time.monotonic()
+        if not passes(test):
+            raise RuntimeError(f"{TEST_ITEMS[test].nodeid} fails with nothing broken.")
+        found.append((time.monotonic() - began, test, PROBE.decided))
+    return found
+
+
+def survives(mutant: tuple[int, list[int]]) -> bool:
+    """Whether every test passes with this condition broken. It is tried in a fork."""
+    condition, tests = mutant
     if (child := os.fork()) == 0:
-        run_tests(mutant)
+        PROBE.broken = condition
+        try:
+            os._exit(not all(map(passes, tests)))
+        finally:
+            os._exit(1)
     return os.waitpid(child, 0)[1] == 0
+
+
+class Mutations:
+    """A pytest plugin that takes over once the tests are collected."""
+
+    def __init__(self, chosen: Sequence[int], total: int) -> None:
+        self._chosen = chosen
+        self._total = total
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        if session.testsfailed:
+            raise session.Interrupted("The tests cannot be collected.")
+        TEST_ITEMS.extend(session.items)
+        fork = multiprocessing.get_context("fork")
+        count = len(TEST_ITEMS)
+        with fork.Pool() as pool:
+            halves = pool.map(decided_in, [range(0, count, 2), range(1, count, 2)])
+        tests_of = defaultdict(list)
+        for _, test, conditions in sorted(halves[0] + halves[1]):
+            for condition in conditions:
+                tests_of[condition].append(test)
+        caught = 0
+        with fork.Pool() as pool:
+            results = pool.imap(survives, [(number, tests_of[number]) for number in self._chosen])
+            for number, lives in zip(tqdm(self._chosen, disable=None), results, strict=True):
+                if lives:
+                    file, line, change, _ = CONDITIONS[number]
+                    note = "" if tests_of[number] else " (it decides nothing in any test)"
+                    tqdm.write(f"Not noticed: {file}:{line}: {change}{note}")
+                else:
+                    caught += 1
+        print(f"The tests caught {caught} of {len(self._chosen)}. There are {self._total} in all.")
+        return True
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, help="try a seeded sample of this size")
+    parser.add_argument("places", nargs="*", help="what to break, as saving.py or saving.py:80")
+    parser.add_argument("--count", type=int, help="try a sample of this size")
     parser.add_argument("--seed", type=int, default=0, help="chooses the sample")
-    parser.add_argument("files", nargs="*", help="files of steps/ to break, such as saving.py")
+    parser.add_argument("--tests", default=TESTS, help="files and folders of tests/, with spaces")
     options = parser.parse_args()
-    paths = [RULES / name for name in options.files] or sorted(RULES.glob("*.py"))
-    every = [mutant for path in paths for mutant in mutants(path)]
-    chosen = random.Random(options.seed).sample(every, min(options.count or len(every), len(every)))
-    sys.dont_write_bytecode = False
-    # Loaded once here, so that each fork starts warm.
-    for name in ("pipeline.worker", "processors.aggregators.llm_response_universal"):
-        importlib.import_module(f"pipecat.{name}")
-    if not tests_pass(None):
-        sys.exit("The tests fail with nothing broken.")
-    with multiprocessing.get_context("fork").Pool() as pool:
-        caught = 0
-        for mutant, lives in zip(tqdm(chosen), pool.imap(tests_pass, chosen), strict=True):
-            caught += not lives
-            if lives:
-                tqdm.write(f"Not noticed: {mutant.path.name}:{mutant.line}: {mutant.change}")
-    print(f"The tests caught {caught} of {len(chosen)}. There are {len(every)} in all.")
+    load_rules_with_probes()
+    every = [
+        number
+        for number, (file, line, _, _) in enumerate(CONDITIONS)
+        if not options.places or {file, f"{file}:{line}"} & set(options.places)
+    ]
+    count = min(options.count or len(every), len(every))
+    chosen = sorted(random.Random(options.seed).sample(every, count))
+    os.environ["TEST_PATIENCE_SECONDS"] = "5"
+    tests = [str(ROOT / "tests" / name) for name in options.tests.split()]
+    quiet = ["-qq", "--tb=no", "--capture=no", "-p", "no:cacheprovider", "--disable-warnings"]
+    sys.exit(pytest.main([*quiet, *tests], [Mutations(chosen, len(every))]))
 
 
 if __name__ == "__main__":
