@@ -68,6 +68,8 @@ def probed(path: Path) -> CodeType:
     """A file's code, with a probe on each condition."""
 
     def probe(node: ast.expr, verb: str, *, decisive: bool) -> ast.expr:
+        if ast.unparse(node) in ("None", "()", "{}", "[]", "''"):
+            return node  # An empty default, as in `x or {}`, decides nothing anyway.
         change = f"{verb} {ast.unparse(node)}"
         CONDITIONS.append(Condition(path.name, node.lineno, change, decisive))
         name = ast.Name("mutation_probe", ast.Load())
@@ -93,7 +95,16 @@ def load_rules_with_probes() -> None:
     vars(builtins)["mutation_probe"] = PROBE
 
 
+def clear_caches() -> None:
+    """Otherwise only the first test to fill a cache would reach the conditions behind it."""
+    for path in RULES.glob("*.py"):
+        module = sys.modules.get(f"pipecat_unmute.steps.{path.stem}")
+        for value in vars(module).values() if module else ():
+            getattr(value, "cache_clear", lambda: None)()
+
+
 def passes(test: int) -> bool:
+    clear_caches()
     signal.alarm(SECONDS_FOR_A_TEST)  # A mutant can loop for ever.
     return not any(report.failed for report in runtestprotocol(TEST_ITEMS[test], log=False))
 

@@ -127,7 +127,7 @@ class Store(Generic[ValuesT]):
         """Apply the change that was last prepared, and name the fields that now differ."""
         values = change.values
         self._edited -= change.given | change.reset
-        self._untold &= self._edited
+        self._untold -= change.given | change.reset
         changed = {n for n in values.keys() - self._edited if values[n] != getattr(self.values, n)}
         # The same objects live on, so an app that kept `state.values` or a list in it stays right.
         vars(self.values).update({name: values[name] for name in changed})
