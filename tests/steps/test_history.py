@@ -11,6 +11,8 @@ from salon import (
     DAY,
     FINISH_TUESDAY,
     SERVICE,
+    TODAY,
+    Booking,
     agent,
     finish,
     in_step,
@@ -21,9 +23,9 @@ from salon import (
 from situations import name_step
 from tools import FIND, Diary
 
-from pipecat_unmute import TaskSpec, limits
+from pipecat_unmute import AgentSpec, CallState, CallTasks, TaskSpec, limits
 from pipecat_unmute.model import Reasoning
-from pipecat_unmute.steps.wording import NO_NEW_WORDS
+from pipecat_unmute.steps.wording import NO_NEW_WORDS, NO_WORDS_YET
 from pipecat_unmute.testing import ScriptedModel
 
 BEFORE = ["I want to book.", "The question?", "Any day.", "Friday is free.", "Fine.", "Good."]
@@ -107,3 +109,80 @@ def test_a_step_that_hears_nothing_still_hears_nothing_when_asked_again():
     host = ManualHost(TaskSpec("take_name", "Ask.", assign=["name"], history="none"))
     host.tasks.turn(host.messages, said=0)
     assert "Book." not in str(host.tasks.next().request.messages)
+
+
+def call_and_result(call_id, **more):
+    made = {"id": call_id, "type": "function", "function": {"name": "greet", "arguments": "{}"}}
+    return [
+        {"role": "assistant", "tool_calls": [made], **more},
+        {"role": "tool", "content": "{}", "tool_call_id": call_id},
+    ]
+
+
+def first_request(messages, step=DAY):
+    """The opening request of a call that starts in a step, after these messages."""
+    tasks = CallTasks(AgentSpec(tasks=[step], start=step), CallState(Booking), today=TODAY)
+    tasks.start(messages)
+    tasks.turn(messages, said=0)
+    return tasks.next().request
+
+
+def test_a_providers_own_message_may_open_the_conversation():
+    own = SimpleNamespace(llm="other", message={"role": "user", "parts": []})
+    assert first_request([own, {"role": "user", "content": "Hello."}]).messages[0] is own
+
+
+def test_a_step_that_hears_nothing_gets_no_providers_message_and_no_words_of_a_call():
+    own = SimpleNamespace(llm="other", message={"role": "user", "parts": []})
+    earlier = [own, *call_and_result("a", content="Hello.")]
+    request = first_request(earlier, name_step(history="none"))
+    assert own not in request.messages
+    assert said(request) == [NO_NEW_WORDS]
+
+
+def test_reasoning_is_kept_only_in_the_turn_of_the_call_that_it_led_to():
+    idle, useful = Reasoning("idle"), Reasoning("useful")
+    earlier = [idle, {"role": "user", "content": "Hello."}, useful, *call_and_result("a")]
+    messages = first_request(earlier, name_step(history="all")).messages
+    assert (idle in messages, useful in messages) == (False, True)
+
+
+def test_a_number_of_messages_counts_only_those_that_were_spoken():
+    earlier = [{"role": "user", "content": words} for words in ("One.", "Two.", "Three.")]
+    earlier += [*call_and_result("a"), {"role": "developer", "content": "Be kind."}]
+    assert said(first_request(earlier, name_step(history=2))) == ["Two.", "Three."]
+
+
+def test_a_step_that_hears_nothing_does_not_take_the_words_before_it_for_its_opening():
+    host = ManualHost(DAY, name_step(history="none", opening="listen"))
+    host.caller("Tuesday.")
+    host.model(FINISH_TUESDAY)
+    host.caller("Dana.")
+    assert said(host.tasks.next().request) == ["Dana."]
+
+
+def test_a_step_whose_opening_never_played_does_not_hear_the_last_steps_words():
+    host = ManualHost(DAY, name_step(history="none"))
+    host.caller("Tuesday.")
+    host.model("Good.", FINISH_TUESDAY)
+    host.messages.append({"role": "assistant", "content": "Good."})
+    host.caller("Dana.")
+    assert said(host.tasks.next().request) == ["Dana."]
+
+
+@pytest.mark.parametrize("left", [[], [{"role": "user", "content": "Dana."}]])
+def test_a_step_that_hears_nothing_goes_on_when_the_app_has_cut_the_conversation(left):
+    host = ManualHost(name_step(history="none"))
+    host.caller("Dana.")
+    host.tasks.turn(left, said=0)
+    assert said(host.tasks.next().request) == (["Dana."] if left else [NO_WORDS_YET])
+
+
+def test_a_tools_result_leaves_a_providers_own_message_in_place():
+    own = SimpleNamespace(llm="other", message={"role": "user", "parts": []})
+    host = ManualHost(Diary().lookup_step())
+    host.messages.append(own)
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.tool_returned(*host.tasks.next().calls, {"free": "2027-01-08"})
+    assert own in host.tasks.next().request.messages

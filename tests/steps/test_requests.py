@@ -3,12 +3,14 @@
 import json
 from dataclasses import replace
 
+import pytest
 from manual_host import ManualHost
 from salon import (
     BOOK,
     DAY,
     FINISH_TUESDAY,
     NAME,
+    TODAY,
     Booking,
     agent,
     finish,
@@ -20,7 +22,15 @@ from salon import (
 from situations import closing_step
 from tools import FIND, Diary
 
-from pipecat_unmute import AgentSpec, CallState, ModelCallLLMService, TaskSpec, ToolCall
+from pipecat_unmute import (
+    AgentSpec,
+    Assign,
+    CallState,
+    CallTasks,
+    ModelCallLLMService,
+    TaskSpec,
+    ToolCall,
+)
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -121,3 +131,22 @@ def test_the_main_agent_is_told_of_a_finished_task_only_until_it_has_spoken():
     host.model(finish(name="Dana"))
     assert "just finished" in host.model("Done.", ToolCall("finish")).request.system
     assert "just finished" not in host.tasks.next().request.system
+
+
+@pytest.mark.parametrize(
+    ("path", "parameter"),
+    [("date", "date"), ("slot.date", "day"), ("first free", "day"), ((0,), "day")],
+)
+async def test_finish_takes_a_value_by_its_path_only_if_that_is_one_plain_name(path, parameter):
+    step = TaskSpec("ask", "Ask which day.", assign=[Assign("day", path)])
+    async with in_step(steps=[step]) as call:
+        assert [*call.model.requests[-1].tools[0].parameters["properties"]] == [parameter]
+
+
+def test_a_reply_after_the_call_has_ended_is_offered_none_of_the_specs_tools():
+    spec = replace(agent(DAY), tools=[Diary().opening_hours], start="book")
+    tasks = CallTasks(spec, CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Bye."}])
+    tasks.end()
+    ask = tasks.next()
+    assert (ask.request.tools, ask.tools) == ((), ())
