@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from manual_host import ManualHost
-from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.processors.aggregators.llm_context import LLMContext, LLMSpecificMessage
 from salon import (
     BOOK,
     DAY,
@@ -186,3 +186,28 @@ def test_a_tools_result_leaves_a_providers_own_message_in_place():
     host.model(FIND)
     host.tasks.tool_returned(*host.tasks.next().calls, {"free": "2027-01-08"})
     assert own in host.tasks.next().request.messages
+
+
+def test_a_refused_call_leaves_no_trace_in_the_next_steps_request():
+    host = ManualHost(DAY, name_step(history="all"))
+    host.caller("Tuesday.")
+    host.model(finish())
+    host.model(FINISH_TUESDAY)
+    *messages, _order = host.tasks.next().request.messages
+    assert messages == host.messages
+
+
+async def test_only_the_instructions_that_a_tool_writes_join_the_turn_and_each_joins_once():
+    old, new = ({"role": "developer", "content": text} for text in ("Be kind.", "Be quick."))
+    aside = {"role": "user", "content": "An aside."}
+
+    async def find_day(params):
+        """Find a day."""
+        context.add_messages([new, aside, LLMSpecificMessage("other", {})])
+        await params.result_callback({"free": "2027-01-08"})
+
+    context, step = LLMContext([old]), TaskSpec("find", "Find.", assign=["day"], tools=[find_day])
+    async with in_step(FIND, "Friday is free.", steps=[step], context=context) as call:
+        assert await call.say("Any day.") == ["Friday is free."]
+        messages = call.model.requests[-1].messages
+        assert [messages.count(message) for message in (old, new, aside)] == [1, 1, 0]

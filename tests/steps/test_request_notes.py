@@ -10,6 +10,7 @@ from salon import (
     FINISH_TUESDAY,
     NAME,
     SERVICE,
+    Booking,
     agent,
     finish,
     in_step,
@@ -20,7 +21,8 @@ from salon import (
 from situations import HAIRCUT, back, closing, holding, read_back
 from tools import FIND, Diary, reserve
 
-from pipecat_unmute import AgentSpec, TaskSpec, ToolCall
+from pipecat_unmute import AgentSpec, CallState, TaskSpec, ToolCall
+from pipecat_unmute.model import Moment
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Check, Reply
 from pipecat_unmute.testing import ScriptedModel
@@ -209,3 +211,27 @@ async def test_a_spec_with_no_prompt_leads_with_the_date():
     async with text_call(model, replace(agent(DAY), prompt="")) as call:
         await call.say("I want to book.")
         assert model.requests[0].system == "Today is Monday 2027-01-04."
+
+
+async def test_the_main_agents_first_words_after_a_task_are_not_a_steps_opening():
+    async with in_step(finish(name="Dana"), "Done.", steps=[NAME]) as call:
+        await call.say("Dana.")
+        assert call.model.requests[-1].moment == Moment(step=None, is_opening=False)
+
+
+def test_the_early_request_after_the_last_step_does_not_call_its_task_unfinished():
+    host = ManualHost(NAME)
+    host.caller("Dana.")
+    host.tasks.next()
+    prompt = host.tasks.ahead().request.system
+    assert "book has just finished" in prompt
+    assert "Unfinished" not in prompt
+
+
+async def test_the_main_agent_is_not_told_of_a_left_task_that_the_spec_no_longer_has():
+    async with in_step(ToolCall("leave_task"), "Okay.") as first:
+        await first.say("Forget it.")
+    state, model = CallState.restore(Booking, first.state.snapshot()), ScriptedModel("Hello.")
+    async with text_call(model, AgentSpec("Be kind."), state) as call:
+        assert await call.say("Hello?") == ["Hello."]
+        assert "Unfinished" not in model.requests[0].system

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from manual_host import ManualHost
+from pipecat.processors.aggregators.llm_context import LLMContext
 from salon import (
     BOOK,
     DAY,
@@ -19,7 +20,7 @@ from salon import (
     text_call,
     tool_names,
 )
-from situations import closing_step
+from situations import closing_step, holding
 from tools import FIND, Diary
 
 from pipecat_unmute import (
@@ -31,6 +32,7 @@ from pipecat_unmute import (
     TaskSpec,
     ToolCall,
 )
+from pipecat_unmute.steps.wording import NO_NEW_WORDS
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -150,3 +152,41 @@ def test_a_reply_after_the_call_has_ended_is_offered_none_of_the_specs_tools():
     tasks.end()
     ask = tasks.next()
     assert (ask.request.tools, ask.tools) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("replies", "offered"),
+    [([FIND, "", "Friday?"], ["finish"]), ([finish(day="Friday"), "Goodbye."], [])],
+    ids=["a retry after a result", "the goodbye"],
+)
+async def test_the_contexts_tools_are_not_offered_when_only_one_thing_is_left(replies, offered):
+    diary = Diary()
+    options = {
+        "spec": agent(diary.lookup_step(), then="end"),
+        "context": LLMContext(tools=[diary.opening_hours]),
+    }
+    async with in_step(*replies, **options) as call:
+        await call.say("Friday.")
+        assert "opening_hours" in tool_names(call.model.requests[1])
+        assert tool_names(call.model.requests[-1]) == offered
+
+
+async def test_a_finish_that_came_too_early_gives_way_to_asking_for_a_yes():
+    async with holding("Tuesday, right?", opening=FINISH_TUESDAY) as call:
+        assert tool_names(call.model.requests[-1])[0] == "ask_to_confirm"
+        assert "finish" not in tool_names(call.model.requests[-1])
+
+
+async def test_a_request_ends_on_a_result_that_came_before_anyone_spoke():
+    step, model = Diary().lookup_step(), ScriptedModel(FIND, "Friday is free.")
+    async with text_call(model, AgentSpec(tasks=[step], start=step)) as call:
+        await call.open()
+        assert model.requests[-1].messages[-1]["role"] == "tool"
+
+
+def test_the_apps_own_prompt_after_a_reply_does_not_count_as_the_callers_turn():
+    host = ManualHost(DAY)
+    host.messages.append({"role": "assistant", "content": "The question?"})
+    host.messages.append({"role": "developer", "content": "Ask if they are there."})
+    host.tasks.turn(host.messages, said=0)
+    assert said(host.tasks.next().request)[-2:] == ["The question?", NO_NEW_WORDS]

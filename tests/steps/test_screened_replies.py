@@ -122,3 +122,9 @@ async def test_a_claim_is_spoken_if_the_prompt_may_have_told_of_it(prompt, given
     spec = replace(agent(DAY, closing_step([])), prompt=prompt)
     async with text_call(ScriptedModel(CLAIM), spec, CallState(Booking, given)) as call:
         assert await call.say("Hello?") == [heard]
+
+
+async def test_a_given_value_that_the_step_does_not_read_backs_no_claim():
+    state = CallState(Booking, {"reference": "R1"})
+    async with in_step(CLAIM, steps=[DAY, closing_step([])], state=state) as call:
+        assert await call.say("Hmm.") == ["Which day?"]

@@ -41,7 +41,7 @@ def test_a_claim_is_kept_or_dropped_or_takes_the_rest_with_it(claims, spoken):
 @pytest.mark.parametrize(
     ("sentence", "is_spoken"),
     [
-        ("Is it booked?", True),
+        ("Which day is booked?", True),
         ("If it is booked, I'll text you.", True),
         ("No visit is booked.", True),
         ("I don't think it is booked.", True),
