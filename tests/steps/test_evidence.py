@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from intake import Intake
+from manual_host import ManualHost
 from pydantic import BaseModel
 from salon import DAY, FRIDAY, NAME, SERVICE, TUESDAY, agent, events, finish, in_step, text_call
 from tools import FIND, Diary, reserve
@@ -251,3 +252,29 @@ async def test_a_day_alone_never_stands_in_for_a_day_and_a_time():
         assert await call.say("Friday.") == [
             "I have Tuesday, January 5, 2027, 3:00 PM. Is that right?"
         ]
+
+
+async def test_a_hang_up_keeps_what_the_app_put_over_an_unproven_value():
+    steps = [DAY, Diary().closing_step(confirm=CONFIRM)]
+    async with in_step(finish(day="2027-01-08"), reserve(), steps=steps) as call:
+        await call.say("On my birthday.")
+        call.state.update(day=TUESDAY)
+        assert (await call.hang_up()).values.day == TUESDAY
+
+
+async def test_an_optional_value_that_was_ruled_out_is_left_out_and_reported():
+    step = TaskSpec("ask", "Ask.", assign=["name", Assign("day", optional=True)])
+    async with in_step(finish(name="Dana", day="Friday"), "Done.", steps=[step]) as call:
+        assert await call.say("Dana. I can't do Friday.") == ["Done."]
+        assert (call.state.values.name, call.state.values.day) == ("Dana", None)
+        assert events(call, Dropped) == [Dropped("ask", {"day": "2027-01-08"}, "no_evidence")]
+
+
+def test_the_same_words_name_another_day_after_midnight():
+    host = ManualHost(TaskSpec("ask", "Ask.", assign=["day"]), DAY)
+    host.caller("Tomorrow.")
+    host.model(finish(day="2027-01-05"))
+    host.tasks.played(host.model("Which day was that?").speech)
+    host.tasks.turn([*host.messages, host.messages[-1]], today=TUESDAY)
+    host.model(finish(day="2027-01-06"))
+    assert (str(host.state.values.day), host.state.is_confirmed("day")) == ("2027-01-06", True)

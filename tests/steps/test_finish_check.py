@@ -118,3 +118,9 @@ def test_a_live_check_is_told_when_to_finish():
     host.caller("Tuesday.")
     host.model("Noted.")
     assert "call finish with their latest answers" in host.tasks.next().request.system
+
+
+async def test_a_checks_reading_of_an_answer_is_put_to_the_caller():
+    async with in_step("Okay.", checks=[SAYS_FRIDAY]) as call:
+        heard = await call.say("On my birthday.")
+        assert heard == ["Okay.", "I have Friday, January 8, 2027. Is that right?"]

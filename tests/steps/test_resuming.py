@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from intake import Intake
 from salon import DAY, FRIDAY, NAME, SERVICE, TODAY, Booking, agent, finish, in_step, text_call
-from situations import EARLY, snapshots_on
+from situations import EARLY, back, holding, snapshots_on
 from stored import INTAKE, VERSION_1, changed
 
 from pipecat_unmute import (
@@ -143,3 +143,28 @@ async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, jun
         assert tasks.next()
         await state.settle_held()
         assert CallState.restore(Intake, state.snapshot()).values == state.values
+
+
+async def test_a_silent_call_that_resumes_a_reopened_step_asks_for_no_decision():
+    async with in_step(EARLY, "Name?", back("choose_day"), "Which day?") as first:
+        await first.say("Tuesday.")
+        await first.say("Go back.")
+        state = CallState.restore(Booking, first.state.snapshot())
+    model = ScriptedModel("Which day?")
+    async with text_call(model, agent(DAY, NAME), state) as call:
+        await call.open()
+        await call.hang_up()
+        assert (call.step, model.check_requests) == ("choose_day", [])
+
+
+async def test_a_resumed_hold_that_the_caller_had_spoken_after_is_not_saved_in_silence():
+    async with holding() as first:
+        await first.start_speaking("No.")
+        state = CallState.restore(Booking, first.state.snapshot())
+    async with text_call(ScriptedModel("Was it Tuesday?", checks=[EARLY]), state=state) as call:
+        await call.open()
+        end = await call.hang_up()
+    assert (end.values.day, [dropped.reason for dropped in end.dropped]) == (
+        None,
+        ["unclear_speech"],
+    )

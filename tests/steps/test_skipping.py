@@ -70,3 +70,10 @@ async def test_a_skipped_step_is_weighed_again_after_a_correction():
         await call.say("Change that.")
         await call.say("A colour.")
         assert call.step == "shade"
+
+
+async def test_a_step_that_is_skipped_between_two_others_is_reported():
+    name = TaskSpec("take_name", "Ask.", assign=["name"], skip_if=lambda _: True)
+    async with in_step(HAIRCUT, "Day?", steps=[SERVICE, name, DAY]) as call:
+        await call.say("A haircut.")
+        assert events(call, StepEnded)[1:] == [StepEnded("book", "take_name", "skipped")]

@@ -1,8 +1,8 @@
 """What only a tool knows is saved as the tool gave it."""
 
 import pytest
-from intake import Policy
-from salon import finish, in_step
+from intake import Intake, Policy
+from salon import NAME, finish, in_step
 from tools import HOURS, Diary
 
 from pipecat_unmute import CallState, TaskSpec
@@ -87,3 +87,14 @@ async def test_a_hang_up_does_not_save_a_retyped_value_that_was_waiting():
     async with in_step(*replies, steps=[step], **options) as call:
         await call.say("Quote me.")
         assert (await call.hang_up()).values.premium is None
+
+
+@pytest.mark.parametrize(("name", "value"), [("amount", "12.50"), ("weight", -2.5)])
+async def test_the_caller_cannot_take_back_a_tools_figure(name, value):
+    diary = Diary({name: value})
+    step = TaskSpec("look", "Look.", assign=[name], tools=[diary.opening_hours])
+    replies = [HOURS, "All right?", finish(**{name: value}), "Name?", "It stands. Your name?"]
+    async with in_step(*replies, steps=[step, NAME], state=CallState(Intake)) as call:
+        for line in ("Go on then.", "Yes.", f"The {name} is wrong."):
+            await call.say(line)
+        assert (call.step, call.state.is_confirmed(name)) == ("take_name", True)
