@@ -128,3 +128,13 @@ def test_a_value_that_is_not_json_is_refused(name):
     host.model(finish(name=name))
     assert "refused" in host.tasks.next().request.messages[-1]["content"]
     assert host.state.values.name is None
+
+
+async def test_a_step_appends_to_a_list_that_is_not_set_yet():
+    class Order(BaseModel):
+        items: list[str] | None = None
+
+    steps = [TaskSpec("ask", "Ask.", assign=[Assign("items", append=True)])]
+    async with in_step(finish(items=["soup"]), "Done.", steps=steps, state=CallState(Order)) as c:
+        await c.say("Soup.")
+        assert c.state.values.items == ["soup"]

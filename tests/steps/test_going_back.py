@@ -218,3 +218,12 @@ async def test_after_a_change_only_the_answers_that_depend_on_it_are_asked_again
         await call.say("Friday.")
         assert (call.step, call.state.is_confirmed("name")) == ("last", True)
         assert "go_back_to_step" in tool_names(call.model.requests[-1])
+
+
+async def test_a_rerun_step_can_reopen_a_later_one_that_is_done():
+    replies = [*TO_NAME, back("choose_service"), "Service?", back("choose_day"), "Service first?"]
+    async with in_step(*replies, COLOUR, "Day?", steps=[SERVICE, DAY, NAME]) as call:
+        await to_name_step(call)
+        for line in ("Go back.", "And redo the other one.", "A colour."):
+            await call.say(line)
+        assert call.step == "choose_day"

@@ -21,7 +21,7 @@ from salon import (
 from situations import CORRECTED, EARLY, back, endings, holding
 from tools import FIND, Diary
 
-from pipecat_unmute import AgentSpec, CallState, Dropped, Origin, TaskSpec, ToolCall, limits
+from pipecat_unmute import AgentSpec, Assign, CallState, Dropped, Origin, TaskSpec, ToolCall, limits
 from pipecat_unmute.testing import ScriptedModel
 
 HELD = {"day": "2027-01-05"}
@@ -204,3 +204,12 @@ async def test_a_check_or_a_lookup_that_never_started_does_not_stop_the_last_dec
     host.model(reply)
     await host.state.settle_held(ScriptedModel(checks=[CORRECTED]))
     assert host.state.values.day == FRIDAY
+
+
+async def test_an_optional_value_with_no_evidence_is_left_out_of_the_last_save():
+    step = TaskSpec("ask", "Ask.", assign=["day", Assign("name", optional=True)])
+    async with in_step(steps=[step], checks=[finish(day="Friday", name="John")]) as call:
+        await call.start_speaking("Friday.")
+        end = await call.hang_up()
+        assert (end.values.day, end.values.name) == (FRIDAY, None)
+        assert end.dropped == (Dropped("ask", {"name": "John"}, "no_evidence"),)

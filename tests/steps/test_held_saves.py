@@ -13,10 +13,10 @@ from salon import (
     results,
     tool_names,
 )
-from situations import CORRECTED, EARLY, HAIRCUT, TO_NAME, holding
-from tools import Diary
+from situations import CORRECTED, EARLY, HAIRCUT, TO_NAME, back, holding
+from tools import FIND, Diary
 
-from pipecat_unmute import CallState, Dropped, Held, ToolCall
+from pipecat_unmute import CallState, Dropped, Held, TaskSpec, ToolCall
 
 HELD = {"day": "2027-01-05"}
 
@@ -91,3 +91,31 @@ async def test_a_model_that_must_call_something_has_the_held_value_read_out():
         assert heard == ["I have Friday, January 8, 2027. Is that right?"]
         await call.say("Yes.")
         assert call.state.is_confirmed("day")
+
+
+async def test_a_value_that_the_caller_ruled_out_is_not_held():
+    async with in_step(HAIRCUT, ["Tuesday?", EARLY], steps=[SERVICE, DAY]) as call:
+        await call.say("A haircut. I can't do Tuesday.")
+        assert (call.step, events(call, Held)) == ("choose_day", [])
+
+
+async def test_the_answer_that_the_caller_went_back_to_change_is_not_held():
+    async with in_step(EARLY, "Name?", back("choose_day"), ["Tuesday?", EARLY]) as call:
+        await call.say("Tuesday.")
+        await call.say("Go back.")
+        assert (call.step, events(call, Held)) == ("choose_day", [])
+
+
+@pytest.mark.parametrize("tools", [[], [Diary().opening_hours]])
+async def test_an_early_finish_with_no_values_holds_nothing_and_ends_nothing(tools):
+    steps = [SERVICE, TaskSpec("warn", "Give the terms.", tools=tools)]
+    async with in_step(HAIRCUT, ["All right?", finish()], steps=steps) as call:
+        await call.say("A haircut.")
+        assert (call.step, events(call, Held)) == ("warn", [])
+
+
+async def test_a_tools_success_does_not_end_its_step_early_on_the_callers_older_words():
+    replies = [HAIRCUT, FIND, ["Friday is free.", EARLY]]
+    async with in_step(*replies, steps=[SERVICE, Diary().lookup_step()]) as call:
+        await call.say("A haircut on Tuesday.")
+        assert (call.step, call.state.values.day) == ("find", None)

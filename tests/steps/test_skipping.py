@@ -77,3 +77,17 @@ async def test_a_step_that_is_skipped_between_two_others_is_reported():
     async with in_step(HAIRCUT, "Day?", steps=[SERVICE, name, DAY]) as call:
         await call.say("A haircut.")
         assert events(call, StepEnded)[1:] == [StepEnded("book", "take_name", "skipped")]
+
+
+async def test_a_step_with_no_condition_logs_nothing_about_one(logs):
+    async with in_step() as call:
+        assert (call.step, "skip_if" in "".join(logs)) == ("choose_day", False)
+
+
+async def test_a_step_that_is_skipped_before_it_ran_drops_nothing():
+    shade = TaskSpec(
+        "shade", "Ask.", assign=["reference"], skip_if=lambda s: s.values.service == "haircut"
+    )
+    async with in_step(HAIRCUT, "Name?", steps=[SERVICE, shade, NAME]) as call:
+        await call.say("A haircut.")
+        assert (call.step, events(call, Dropped)) == ("take_name", [])
