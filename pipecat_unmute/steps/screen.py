@@ -197,7 +197,7 @@ def is_claim(sentence: str, phrases: Phrases) -> bool:
 def _asserts(clause: Utterance) -> bool:
     """Whether a clause states a fact, and is not a question, a condition or a denial."""
     first_kinds = clause.words[0].kinds if clause.words else frozenset()
-    is_question = "question" in first_kinds and clause.asks
+    is_question = "question" in first_kinds
     # A word such as "if" is listed both as a link and as a contrast.
     is_condition = first_kinds >= {"link", "contrast"}
     opens_with_no = any(word.kinds == {"no"} for word in clause.words[:2])
