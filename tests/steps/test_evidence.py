@@ -278,3 +278,10 @@ def test_the_same_words_name_another_day_after_midnight():
     host.tasks.turn([*host.messages, host.messages[-1]], today=TUESDAY)
     host.model(finish(day="2027-01-06"))
     assert (str(host.state.values.day), host.state.is_confirmed("day")) == ("2027-01-06", True)
+
+
+async def test_an_inferred_value_gets_no_question_even_with_no_read_back_to_come():
+    judge = TaskSpec("judge", "Judge.", assign=[Assign("service", inferred=True)])
+    async with in_step(finish(service="colour"), "Done.", steps=[judge]) as call:
+        assert await call.say("My roots are showing.") == ["Done."]
+        assert call.state.values.service == "colour"

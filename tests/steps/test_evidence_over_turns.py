@@ -5,10 +5,11 @@ from datetime import date
 import pytest
 from intake import Intake
 from pydantic import BaseModel, Field
-from salon import FINISH_TUESDAY, NAME, SERVICE, finish, in_step
-from situations import HAIRCUT
+from salon import DAY, FINISH_TUESDAY, NAME, SERVICE, finish, in_step
+from situations import HAIRCUT, back
+from tools import FIND, HOURS, Diary
 
-from pipecat_unmute import CallState, TaskSpec
+from pipecat_unmute import Assign, CallState, TaskSpec
 
 IS_IT_TUESDAY = "I have Tuesday, January 5, 2027. Is that right?"
 
@@ -55,3 +56,39 @@ async def test_a_day_that_the_state_rejects_never_replaces_the_models():
     steps = [TaskSpec("ask", "Ask.", assign=["day"])]
     async with in_step(FINISH_TUESDAY, steps=steps, state=CallState(Soon)) as call:
         assert await call.say("Friday.") == [IS_IT_TUESDAY]
+
+
+async def test_a_tools_offer_is_no_evidence_once_the_caller_asks_for_another():
+    replies = [FIND, "Friday?", finish(day="Friday"), "Tuesday, then?"]
+    async with in_step(*replies, steps=[Diary().lookup_step()]) as call:
+        await call.say("Any day.")
+        await call.say("Tuesday, please.")
+        assert (call.step, call.state.values.day) == ("find", None)
+
+
+async def test_a_number_that_the_caller_chose_from_a_tools_offers_is_theirs_to_change():
+    step = TaskSpec("ask", "Ask.", assign=["seats"], tools=[Diary({"free": [2, 4]}).opening_hours])
+    replies = [HOURS, "Two or four?", finish(seats=4), "Day?", "Sure.", "How many?"]
+    async with in_step(*replies, steps=[step, DAY], state=CallState(Intake)) as call:
+        for line in ("What is free?", "Four.", "Actually, make it 2."):
+            await call.say(line)
+        assert (call.step, call.state.is_confirmed("seats")) == ("ask", False)
+
+
+async def test_a_yes_in_another_step_is_no_answer_in_this_one():
+    steps = [TaskSpec("ask", "Ask.", assign=["agreed"]), DAY]
+    replies = [finish(agreed=False), "Day?", back("ask"), "Do you agree?"]
+    options = {"state": CallState(Intake), "checks": [finish(agreed=True)]}
+    async with in_step(*replies, steps=steps, **options) as call:
+        await call.say("No.")
+        await call.say("Okay, go back.")
+        end = await call.hang_up()
+        assert (end.values.agreed, end.dropped[0].reason) == (False, "no_evidence")
+
+
+async def test_a_day_never_replaces_a_list():
+    steps = [TaskSpec("ask", "Ask.", assign=[Assign("extras", append=True)])]
+    async with in_step(finish(extras=["2027-01-05"]), steps=steps, state=CallState(Intake)) as call:
+        await call.say("Friday.")
+        await call.say("Yes.")
+        assert call.state.values.extras == ["2027-01-05"]

@@ -119,3 +119,10 @@ async def test_a_tools_success_does_not_end_its_step_early_on_the_callers_older_
     async with in_step(*replies, steps=[SERVICE, Diary().lookup_step()]) as call:
         await call.say("A haircut on Tuesday.")
         assert (call.step, call.state.values.day) == ("find", None)
+
+
+async def test_older_words_that_a_tool_bears_out_end_its_step_unconfirmed():
+    replies = [HAIRCUT, FIND, ["Friday is free.", CORRECTED], "Done."]
+    async with in_step(*replies, steps=[SERVICE, Diary().lookup_step()]) as call:
+        await call.say("A haircut on Friday.")
+        assert (call.state.values.day, call.state.is_confirmed("day")) == (FRIDAY, False)
