@@ -70,8 +70,10 @@ async def test_a_number_that_the_caller_chose_from_a_tools_offers_is_theirs_to_c
     step = TaskSpec("ask", "Ask.", assign=["seats"], tools=[Diary({"free": [2, 4]}).opening_hours])
     replies = [HOURS, "Two or four?", finish(seats=4), "Day?", "Sure.", "How many?"]
     async with in_step(*replies, steps=[step, DAY], state=CallState(Intake)) as call:
-        for line in ("What is free?", "Four.", "Actually, make it 2."):
-            await call.say(line)
+        await call.say("What is free?")
+        await call.say("Four.")
+        assert (call.step, call.state.values.seats) == ("choose_day", 4)
+        await call.say("Actually, make it 2.")
         assert (call.step, call.state.is_confirmed("seats")) == ("ask", False)
 
 

@@ -69,7 +69,14 @@ async def test_a_premium_of_200_cannot_be_retyped_as_20(result, words):
 
 
 @pytest.mark.parametrize(
-    "result", [{"premium": 200}, {"price": "200.00"}, "It costs $200.", '{"premium": 200}']
+    "result",
+    [
+        {"premium": 200},
+        {"quote": {"Premium": 200}},
+        {"price": "200.00"},
+        "It costs $200.",
+        '{"premium": 200}',
+    ],
 )
 async def test_the_tools_figure_and_the_callers_yes_are_saved_together(result):
     assert await saved(result, "Yes.", premium=200, accepted=True) == {
