@@ -7,10 +7,11 @@ from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.frames.frames import FunctionCallResultProperties
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import NAME, TUESDAY, finish, in_step, results, tool_names
+from salon import NAME, TUESDAY, events, finish, in_step, results, tool_names
+from situations import holding
 from tools import FIND, HOURS, Diary
 
-from pipecat_unmute import TaskSpec, ToolCall
+from pipecat_unmute import Dropped, TaskSpec, ToolCall
 
 
 async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript():
@@ -113,3 +114,10 @@ async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
         assert "A regular." in str(context.messages)
         assert "A regular." in str(call.model.requests[-1].messages)
         assert results(call.model.requests[-1]) == ['{"ok": 7}']
+
+
+async def test_a_tool_of_the_apps_leaves_a_held_value_held():
+    context = LLMContext(tools=[Diary().opening_hours])
+    async with holding(HOURS, "Nine to five.", context=context) as call:
+        assert await call.say("When are you open?") == ["Nine to five."]
+        assert events(call, Dropped) == []

@@ -5,9 +5,9 @@ import asyncio
 from manual_host import ManualHost
 from pipecat.frames.frames import LLMRunFrame
 from salon import DAY, FINISH_TUESDAY, NAME, events, finish, in_step
-from tools import FIND, Diary
+from tools import FIND, Diary, reserve
 
-from pipecat_unmute import Saved
+from pipecat_unmute import Saved, ToolCall
 from pipecat_unmute.steps.actions import Ask, Reply
 
 
@@ -74,3 +74,23 @@ def test_words_that_had_no_turn_are_answered_when_the_caller_falls_silent():
     host.tasks.interrupted()
     host.tasks.caller_stopped([*host.messages, {"role": "user", "content": "Tuesday."}], said=1)
     assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_cough_after_the_question_has_played_gets_no_reply():
+    host = ManualHost(DAY)
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped(host.messages)
+    assert host.tasks.next() is None
+
+
+def test_a_veto_is_answered_even_if_the_app_interrupted_its_check():
+    host = ManualHost(Diary().closing_step(confirm="Book {{day}}?"))
+    host.caller("Friday.")
+    host.model(reserve())
+    host.tasks.played(host.tasks.next().speech)
+    host.caller("Yes, in principle.")
+    check = host.tasks.next()
+    host.tasks.interrupted()
+    host.tasks.decided(check, ToolCall("not_yet"))
+    assert "reserve has not run yet" in host.tasks.next().request.system

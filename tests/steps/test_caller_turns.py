@@ -1,5 +1,6 @@
 """Which words count as the caller's answer to a step."""
 
+import pytest
 from manual_host import ManualHost
 from pipecat.frames.frames import LLMMessagesAppendFrame, LLMRunFrame
 from salon import BOOK, DAY, FINISH_TUESDAY, NAME, SERVICE, agent, finish, in_step, text_call
@@ -115,3 +116,21 @@ def test_a_line_that_tells_a_result_does_not_open_the_next_step():
     host.caller("Great.")
     host.model(finish(name="Great"))
     assert host.state.values.name is None
+
+
+@pytest.mark.parametrize("sound_first", [True, False])
+def test_a_turn_dates_from_its_first_sound_even_if_the_question_plays_meanwhile(sound_first):
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    host.model(FINISH_TUESDAY)
+    question = host.model("Your name?").speech
+    if sound_first:
+        host.tasks.voice_detected()
+        host.tasks.played(question)
+        host.tasks.caller_started()
+    else:
+        host.tasks.caller_started()
+        host.tasks.played(question)
+    host.caller("Dana.")
+    host.model(finish(name="Dana"))
+    assert (host.tasks.step, host.state.values.name) == ("take_name", None)

@@ -88,3 +88,9 @@ async def test_empty_replies_are_retried_differently_and_then_apologised_for():
     async with in_step(*[""] * 9) as call:
         assert await call.say("Tuesday.") == [call.flows.tasks.gave_up_line]
         assert len({request.system for request in call.model.requests[2:]}) == 4
+
+
+async def test_an_empty_reply_is_asked_again_without_waiting_for_a_check():
+    async with in_step("", finish(day="2027-01-08"), "Your name?") as call:
+        assert await call.say("Friday.") == ["Your name?"]
+        assert not call.model.check_requests

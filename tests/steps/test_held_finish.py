@@ -14,6 +14,7 @@ from salon import (
     in_step,
     results,
     text_call,
+    tool_names,
 )
 from tools import FIND, Diary
 
@@ -113,3 +114,10 @@ def test_a_result_from_an_earlier_stay_in_a_step_does_not_count_in_this_one():
     host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
     host.model(finish(day="2027-01-05"))
     assert host.state.is_confirmed("day")
+
+
+async def test_a_finish_that_came_too_early_is_offered_again_once_a_tool_succeeds():
+    model = ScriptedModel(BOOK, FINISH, FIND, "Friday?")
+    async with text_call(model, agent(Diary().lookup_step(), NAME)) as call:
+        await call.say("I want to book Friday.")
+        assert ["finish" in tool_names(request) for request in model.requests[2:]] == [False, True]

@@ -1,15 +1,17 @@
 """Which request is made ahead of time, and when none is."""
 
+from dataclasses import replace
+
 import pytest
 from manual_host import ManualHost
-from salon import DAY, NAME, SERVICE, agent, said, text_call
-from situations import at_service
-from tools import FIND, Diary
+from salon import DAY, NAME, SERVICE, TODAY, Booking, agent, finish, said, text_call
+from situations import at_service, name_step
+from tools import FIND, HOURS, Diary
 from watched import LINES, Watched
 
-from pipecat_unmute import TaskSpec, ToolCall, limits
-from pipecat_unmute.steps.actions import Ask
-from pipecat_unmute.testing import ChattyModel, ForgetfulModel
+from pipecat_unmute import CallState, CallTasks, TaskSpec, ToolCall, limits
+from pipecat_unmute.steps.actions import Ask, Check, Reply
+from pipecat_unmute.testing import ChattyModel, ForgetfulModel, ScriptedModel
 
 
 async def test_the_next_opening_is_requested_beside_the_reply_and_played_when_the_step_ends():
@@ -165,3 +167,78 @@ def test_nothing_is_guessed_while_a_result_is_untold_or_once_the_call_has_ended(
     assert host.tasks.next() and host.tasks.ahead()
     host.tasks.end()
     assert host.tasks.ahead() is None
+
+
+def test_a_tasks_opening_is_guessed_only_beside_the_first_reply_to_the_callers_words():
+    tasks = CallTasks(agent(), CallState(Booking), today=TODAY)
+    tasks.turn([], said=0)
+    assert (isinstance(tasks.next(), Ask), tasks.ahead()) == (True, None)
+    tasks.turn([{"role": "user", "content": "When are you open?"}])
+    ask = tasks.next()
+    assert tasks.ahead().request.moment.step == "choose_service"
+    tasks.replied(ask, Reply(calls=[HOURS]))
+    assert (tasks.next().calls, tasks.ahead()) == ([HOURS], None)
+    tasks.tool_returned(HOURS, "9 to 5")
+    assert (isinstance(tasks.next(), Ask), tasks.ahead()) == (True, None)
+
+
+def test_a_tasks_opening_is_guessed_beside_the_check_that_may_start_it():
+    tasks = CallTasks(agent(), CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "I want to book."}])
+    tasks.replied(tasks.next(), Reply("Of course."))
+    assert isinstance(tasks.next(), Check)
+    assert tasks.ahead().request.moment.step == "choose_service"
+
+
+def test_nothing_is_guessed_while_the_caller_speaks():
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    assert host.tasks.next() and host.tasks.ahead()
+    host.tasks.caller_started()
+    assert host.tasks.ahead() is None
+
+
+def test_nothing_is_guessed_beside_the_retry_of_an_empty_reply():
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    host.model("")
+    assert (isinstance(host.tasks.next(), Ask), host.tasks.ahead()) == (True, None)
+
+
+def test_nothing_is_guessed_once_an_earlier_answer_is_taken_back():
+    host = ManualHost(SERVICE, DAY, NAME)
+    host.caller("A haircut.")
+    host.model(finish(service="haircut"))
+    host.tasks.played(host.model("Which day?").speech)
+    host.caller("Actually, a colour instead.")
+    assert (isinstance(host.tasks.next(), Ask), host.tasks.ahead()) == (True, None)
+
+
+@pytest.mark.parametrize("options", [{"opening": "listen"}, {"history": "summary"}], ids=str)
+def test_nothing_is_guessed_for_a_step_that_begins_by_listening_or_with_a_summary(options):
+    spec = agent(DAY, name_step(**options), summarizer=ScriptedModel())
+    tasks = CallTasks(replace(spec, start="book"), CallState(Booking), today=TODAY)
+    tasks.start()
+    tasks.app_spoke()
+    tasks.turn([{"role": "user", "content": "Tuesday."}])
+    assert (isinstance(tasks.next(), Ask), tasks.ahead()) == (True, None)
+
+
+def holding_a_finish(*words):
+    host = ManualHost(Diary().lookup_step(), NAME)
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    host.model(*words, finish(day="2027-01-08"))
+    return host
+
+
+def test_nothing_is_guessed_for_a_held_finish_until_the_words_that_tell_are_known():
+    assert holding_a_finish().tasks.ahead() is None
+
+
+def test_a_background_tools_result_does_not_stop_the_guess_for_a_held_finish():
+    host = holding_a_finish("Friday is free.")
+    host.tasks.tool_returned(HOURS, "9 to 5")
+    assert host.tasks.ahead().request.moment.step == "take_name"

@@ -3,11 +3,26 @@
 import asyncio
 
 from manual_host import ManualHost
-from salon import DAY, FINISH_TUESDAY, NAME, finish, in_step, said, text_call
-from situations import name_step
+from salon import (
+    DAY,
+    FINISH_TUESDAY,
+    NAME,
+    SERVICE,
+    TODAY,
+    TUESDAY,
+    Booking,
+    agent,
+    events,
+    finish,
+    in_step,
+    said,
+    text_call,
+)
+from situations import holding, name_step
 from tools import FIND
 
-from pipecat_unmute import AgentSpec, TaskSpec, ToolCall
+from pipecat_unmute import AgentSpec, CallState, CallTasks, Dropped, StepStarted, TaskSpec, ToolCall
+from pipecat_unmute.steps.actions import Reply
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -69,3 +84,37 @@ def test_a_step_whose_opening_is_on_its_way_is_not_told_to_open():
     host.tasks.next()
     host.tasks.tool_returned(FIND, {})
     assert "just begun" not in host.tasks.next().request.system
+
+
+def test_the_apps_own_greeting_opens_the_first_step():
+    state = CallState(Booking)
+    tasks = CallTasks(AgentSpec(tasks=[NAME], start=NAME), state, today=TODAY)
+    tasks.start()
+    tasks.app_spoke()
+    tasks.turn([{"role": "user", "content": "Dana."}])
+    tasks.replied(tasks.next(), Reply(calls=[finish(name="Dana")]))
+    assert state.is_confirmed("name")
+
+
+async def test_no_step_opens_after_one_that_was_saved_at_the_hang_up():
+    async with holding() as call:
+        assert (await call.hang_up()).values.day == TUESDAY
+        assert events(call, StepStarted)[-1].step == "choose_day"
+
+
+async def test_a_resumed_call_does_not_open_in_a_starting_task_that_has_finished():
+    spec = AgentSpec(tasks=[NAME], start=NAME)
+    async with text_call(ScriptedModel("Your name?", finish(name="Dana"), "Done."), spec) as first:
+        await first.open()
+        await first.say("Dana.")
+    state = CallState.restore(Booking, first.state.snapshot())
+    async with text_call(ScriptedModel("Welcome back."), spec, state) as call:
+        assert (await call.open(), call.step) == (["Welcome back."], None)
+
+
+async def test_a_resumed_call_that_opens_in_another_step_drops_what_was_held():
+    async with holding() as first:
+        state = CallState.restore(Booking, first.state.snapshot())
+    async with text_call(ScriptedModel("Your name?"), agent(SERVICE, NAME, DAY), state) as call:
+        await call.open()
+        assert events(call, Dropped) == [Dropped("choose_day", {"day": "2027-01-05"}, "invalid")]

@@ -1,9 +1,22 @@
 """Tool calls that are not on offer, or that never stop, are refused."""
 
-from salon import BOOK, FINISH_TUESDAY, NAME, agent, events, finish, in_step, results, text_call
+from manual_host import ManualHost
+from salon import (
+    BOOK,
+    DAY,
+    FINISH_TUESDAY,
+    NAME,
+    agent,
+    events,
+    finish,
+    in_step,
+    results,
+    text_call,
+)
 from tools import FIND, HOURS, Diary
 
 from pipecat_unmute import AgentSpec, Saved, ToolCall, limits
+from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -55,3 +68,36 @@ async def test_a_call_that_repeats_with_no_caller_turn_acts_once_and_is_stopped(
     async with text_call(ScriptedModel(*[ToolCall("opening_hours")] * 337), spec) as call:
         assert await call.say("Hours?") == [call.flows.tasks.gave_up_line]
         assert len(diary.runs) == 1
+
+
+async def test_a_call_in_place_of_the_goodbye_is_refused_and_the_goodbye_follows():
+    async with in_step(finish(name="Dana"), BOOK, "Goodbye.", spec=agent(NAME, then="end")) as call:
+        assert await call.say("Dana.") == ["Goodbye."]
+        assert "refused" in results(call.model.requests[-1])[-1]
+
+
+def test_arguments_that_are_no_object_are_not_sent_back_to_the_model():
+    host = ManualHost(NAME)
+    host.caller("Dana.")
+    host.model(ToolCall("finish", ["Dana"]))
+    messages = host.tasks.next().request.messages
+    made = [made["function"] for m in messages for made in m.get("tool_calls", ())]
+    assert made == [{"name": "finish", "arguments": "{}"}]
+
+
+def test_a_model_that_talks_through_several_steps_may_still_put_a_refusal_right():
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    host.model("Lovely.", FINISH_TUESDAY)
+    host.model("One moment.", BOOK)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_refusal_beside_a_tool_that_runs_does_not_use_up_the_second_try():
+    host = ManualHost(DAY, NAME)
+    host.caller("When are you open?")
+    host.model("One moment.", HOURS, BOOK)
+    host.tasks.next()
+    host.tasks.tool_returned(HOURS, "9 to 5")
+    host.model("Let me see.", BOOK)
+    assert isinstance(host.tasks.next(), Ask)
