@@ -1,14 +1,21 @@
 """A barge-in loses no turn, saves nothing twice and is answered."""
 
 import asyncio
+from dataclasses import replace
 
 from manual_host import ManualHost
 from pipecat.frames.frames import LLMRunFrame
-from salon import DAY, FINISH_TUESDAY, NAME, events, finish, in_step
+from salon import DAY, FINISH_TUESDAY, NAME, TODAY, Booking, agent, events, finish, in_step
 from tools import FIND, Diary, reserve
 
-from pipecat_unmute import Saved, ToolCall
-from pipecat_unmute.steps.actions import Ask, Reply
+from pipecat_unmute import CallState, CallTasks, Saved, ToolCall
+from pipecat_unmute.steps.actions import Ask, Check, HangUp, Reply
+
+
+def cough(host):
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped(host.messages)
 
 
 async def test_a_cough_that_cancels_the_reply_does_not_lose_the_turn():
@@ -78,9 +85,7 @@ def test_words_that_had_no_turn_are_answered_when_the_caller_falls_silent():
 
 def test_a_cough_after_the_question_has_played_gets_no_reply():
     host = ManualHost(DAY)
-    host.tasks.caller_started()
-    host.tasks.interrupted()
-    host.tasks.caller_stopped(host.messages)
+    cough(host)
     assert host.tasks.next() is None
 
 
@@ -94,3 +99,58 @@ def test_a_veto_is_answered_even_if_the_app_interrupted_its_check():
     host.tasks.interrupted()
     host.tasks.decided(check, ToolCall("not_yet"))
     assert "reserve has not run yet" in host.tasks.next().request.system
+
+
+def test_a_reply_that_is_interrupted_twice_is_still_owed():
+    host = ManualHost(DAY)
+    host.caller("Tuesday.")
+    host.tasks.interrupted()
+    cough(host)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_cough_has_a_read_back_said_again_only_if_it_cut_the_line_short():
+    host = ManualHost(Diary().closing_step(confirm="Shall I book it?"))
+    host.caller("Friday.")
+    host.model(reserve())
+    first = host.tasks.next()
+    host.tasks.playing(first.speech)
+    cough(host)
+    again = host.tasks.next()
+    assert again.text == first.text
+    host.tasks.played(again.speech)
+    cough(host)
+    assert host.tasks.next() is None
+
+
+def test_a_result_whose_telling_a_cough_cut_short_is_told_again():
+    host = ManualHost(Diary().lookup_step())
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    host.tasks.playing(host.model("Friday is free.").speech)
+    assert isinstance(host.tasks.next(), Check)
+    cough(host)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_goodbye_that_a_cough_cut_short_is_said_again_and_ends_the_call():
+    tasks = CallTasks(
+        replace(agent(NAME, then="end"), start="book"), CallState(Booking), today=TODAY
+    )
+    tasks.start()
+    tasks.app_spoke()
+    messages = [{"role": "user", "content": "Dana."}]
+    tasks.turn(messages)
+    tasks.replied(tasks.next(), Reply(calls=[finish(name="Dana")]))
+    goodbye = tasks.next()
+    tasks.replied(goodbye, Reply("Goodbye."))
+    tasks.playing(goodbye.speech)
+    tasks.caller_started()
+    tasks.interrupted()
+    tasks.caller_stopped(messages)
+    again = tasks.next()
+    tasks.replied(again, Reply("Bye now."))
+    tasks.played(again.speech)
+    assert tasks.next() == HangUp()

@@ -3,10 +3,12 @@
 import asyncio
 
 import pytest
+from manual_host import ManualHost
 from salon import DAY, FRIDAY, NAME, agent, events, finish, in_step, text_call, tool_names
 from tools import FIND, Diary
 
 from pipecat_unmute import EMPTY_REPLY_ATTEMPTS, StepEnded
+from pipecat_unmute.steps.actions import Reply
 from pipecat_unmute.testing import ScriptedModel
 
 ALL_EMPTY = [""] * (1 + EMPTY_REPLY_ATTEMPTS)
@@ -94,3 +96,16 @@ async def test_an_empty_reply_is_asked_again_without_waiting_for_a_check():
     async with in_step("", finish(day="2027-01-08"), "Your name?") as call:
         assert await call.say("Friday.") == ["Your name?"]
         assert not call.model.check_requests
+
+
+async def test_a_main_agent_that_stays_silent_apologises():
+    async with text_call(ScriptedModel(*ALL_EMPTY)) as call:
+        assert (await call.say("Hi."), call.errors) == ([call.flows.tasks.gave_up_line], [])
+
+
+def test_a_withheld_opening_of_a_closing_step_is_asked_again():
+    host = ManualHost(NAME, Diary().closing_step())
+    host.caller("Dana.")
+    host.model(finish(name="Dana"))
+    host.tasks.replied(host.tasks.next(), Reply(withheld=True))
+    assert host.tasks.next().request.moment.empty_replies == 1

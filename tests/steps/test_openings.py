@@ -31,6 +31,7 @@ async def test_an_announcement_comes_before_a_generated_opening():
     async with in_step(FINISH_TUESDAY, "Your name?", steps=steps) as call:
         assert await call.say("Tuesday.") == ["Tuesday, January 5, 2027 it is.", "Your name?"]
         assert "Tuesday, January 5, 2027 it is." in said(call.model.requests[-1])
+        assert "just begun" in call.model.requests[-1].system
 
 
 async def test_a_fixed_opening_that_never_played_is_spoken_again():

@@ -337,3 +337,11 @@ def test_the_call_does_not_end_on_a_closing_tools_line_while_newer_words_are_una
     tasks.tool_returned(call, BOOKED)
     tasks.played(tasks.next().speech)
     assert isinstance(tasks.next(), Ask)
+
+
+def test_a_yes_that_comes_as_the_call_ends_runs_no_tool():
+    host = about_to_reserve(confirm="Book {{day}}?")
+    host.tasks.played(host.tasks.next().speech)
+    host.caller("Yes.")
+    host.tasks.end()
+    assert host.tasks.next().request.tools == ()
