@@ -7,11 +7,12 @@ from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.frames.frames import FunctionCallResultProperties
 from pipecat.processors.aggregators.llm_context import LLMContext
-from salon import NAME, TUESDAY, events, finish, in_step, results, tool_names
+from salon import BOOK, NAME, TUESDAY, events, finish, in_step, results, text_call, tool_names
 from situations import holding
 from tools import FIND, HOURS, Diary
 
 from pipecat_unmute import Dropped, TaskSpec, ToolCall
+from pipecat_unmute.testing import ScriptedModel
 
 
 async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript():
@@ -121,3 +122,26 @@ async def test_a_tool_of_the_apps_leaves_a_held_value_held():
     async with holding(HOURS, "Nine to five.", context=context) as call:
         assert await call.say("When are you open?") == ["Nine to five."]
         assert events(call, Dropped) == []
+
+
+async def test_a_call_that_a_reply_makes_twice_runs_once():
+    diary = Diary()
+    twice = [FIND, ToolCall("find_day")]
+    async with in_step(twice, "Friday?", steps=[diary.lookup_step()]) as call:
+        assert (await call.say("Any day."), len(diary.runs)) == (["Friday?"], 1)
+
+
+async def test_a_tool_runs_beside_the_call_that_starts_a_task():
+    diary = Diary()
+    model = ScriptedModel([BOOK, HOURS], "Nine to five. Which service?")
+    async with text_call(model, context=LLMContext(tools=[diary.opening_hours])) as call:
+        await call.say("I want to book. When are you open?")
+        assert (diary.runs, call.step) == ([("opening_hours", {})], "choose_service")
+
+
+async def test_a_later_steps_tool_works_in_every_step_if_it_is_on_the_context_too():
+    diary = Diary()
+    steps, context = [NAME, diary.lookup_step()], LLMContext(tools=[diary.find_day])
+    async with in_step(FIND, "Friday. Your name?", steps=steps, context=context) as call:
+        await call.say("When are you free?")
+        assert (diary.runs, call.step) == ([("find_day", {})], "take_name")

@@ -1,11 +1,13 @@
 """Which of a reply's built-in calls is taken, and when `ask_to_confirm` reads nothing out."""
 
+from manual_host import ManualHost
 from pydantic import BaseModel, SecretStr
 from salon import FINISH_TUESDAY, SERVICE, events, finish, in_step
 from situations import EARLY, HAIRCUT, closing, holding
 from tools import Diary, reserve
 
 from pipecat_unmute import CallState, Held, Refused, StepEnded, TaskSpec, ToolCall
+from pipecat_unmute.steps.actions import Ask
 
 CONFIRM = ToolCall("ask_to_confirm")
 
@@ -39,3 +41,10 @@ async def test_a_held_secret_is_never_read_out():
     async with in_step(*replies, steps=steps, state=CallState(Account)) as call:
         assert await call.say("A haircut, and my PIN is 4821.") == ["Your PIN again?"]
         assert [held.step for held in events(call, Held)] == ["take_pin"]
+
+
+def test_a_closing_call_that_needs_no_read_back_does_not_run_beside_a_way_out():
+    host = ManualHost(Diary().closing_step())
+    host.caller("Friday.")
+    host.model(reserve(), ToolCall("leave_task"))
+    assert (host.tasks.step, type(host.tasks.next())) == (None, Ask)

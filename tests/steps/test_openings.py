@@ -22,7 +22,7 @@ from situations import holding, name_step
 from tools import FIND
 
 from pipecat_unmute import AgentSpec, CallState, CallTasks, Dropped, StepStarted, TaskSpec, ToolCall
-from pipecat_unmute.steps.actions import Reply
+from pipecat_unmute.steps.actions import Ask, Reply
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -119,3 +119,12 @@ async def test_a_resumed_call_that_opens_in_another_step_drops_what_was_held():
     async with text_call(ScriptedModel("Your name?"), agent(SERVICE, NAME, DAY), state) as call:
         await call.open()
         assert events(call, Dropped) == [Dropped("choose_day", {"day": "2027-01-05"}, "invalid")]
+
+
+def test_no_summary_is_asked_for_once_the_call_has_ended():
+    spec = agent(name_step(history="summary"), summarizer=ScriptedModel())
+    tasks = CallTasks(spec, CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Book."}])
+    tasks.replied(tasks.next(), Reply(calls=[ToolCall("book")]))
+    tasks.end()
+    assert isinstance(tasks.next(), Ask)

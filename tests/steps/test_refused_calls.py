@@ -101,3 +101,10 @@ def test_a_refusal_beside_a_tool_that_runs_does_not_use_up_the_second_try():
     host.tasks.tool_returned(HOURS, "9 to 5")
     host.model("Let me see.", BOOK)
     assert isinstance(host.tasks.next(), Ask)
+
+
+def test_a_closing_call_whose_arguments_are_no_object_is_refused():
+    host = ManualHost(Diary().closing_step())
+    host.caller("Friday.")
+    host.model(ToolCall("reserve", ["2027-01-08"]))
+    assert "must be a JSON object" in results(host.tasks.next().request)[0]
