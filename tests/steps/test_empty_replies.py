@@ -1,13 +1,26 @@
 """An empty or failed reply is asked again, and then apologised for."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from manual_host import ManualHost
-from salon import DAY, FRIDAY, NAME, agent, events, finish, in_step, text_call, tool_names
+from salon import (
+    DAY,
+    FRIDAY,
+    NAME,
+    TODAY,
+    Booking,
+    agent,
+    events,
+    finish,
+    in_step,
+    text_call,
+    tool_names,
+)
 from tools import FIND, Diary
 
-from pipecat_unmute import EMPTY_REPLY_ATTEMPTS, StepEnded
+from pipecat_unmute import EMPTY_REPLY_ATTEMPTS, CallState, CallTasks, StepEnded
 from pipecat_unmute.steps.actions import Reply
 from pipecat_unmute.testing import ScriptedModel
 
@@ -109,3 +122,11 @@ def test_a_withheld_opening_of_a_closing_step_is_asked_again():
     host.model(finish(name="Dana"))
     host.tasks.replied(host.tasks.next(), Reply(withheld=True))
     assert host.tasks.next().request.moment.empty_replies == 1
+
+
+def test_a_withheld_claim_gets_the_apology_in_a_language_with_no_line_for_it():
+    spec = replace(agent(Diary().closing_step()), start="book", language="de")
+    tasks = CallTasks(spec, CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Hmm."}])
+    tasks.replied(tasks.next(), Reply(withheld=True))
+    assert tasks.next().text == tasks.gave_up_line
