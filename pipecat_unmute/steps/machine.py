@@ -329,14 +329,12 @@ class Machine:
             self._note_speech(text, ask.speech)
 
     def reply_only_talked(self) -> None:
-        """The reply called nothing. The caller's next words are to it, not to a read-back."""
+        """The reply had words, spoken or withheld, and called nothing."""
         scene = self._scene
         self._last_reply("withheld")
         if scene.turn.reply_spoke:
             self._reset_rounds()
             scene.turn.empty_replies = 0
-        if scene.visit.read_back:
-            self._read_back(scene.visit.read_back, "set_aside")
 
     def withheld_reply_covered(self) -> None:
         """Something else is about to be said in place of a withheld reply."""

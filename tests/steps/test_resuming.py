@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from datetime import date
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from intake import Intake
+from pydantic import BaseModel
 from salon import DAY, FRIDAY, NAME, SERVICE, TODAY, Booking, agent, finish, in_step, text_call
 from situations import EARLY, back, holding, snapshots_on
 from stored import INTAKE, VERSION_1, changed
@@ -168,3 +170,20 @@ async def test_a_resumed_hold_that_the_caller_had_spoken_after_is_not_saved_in_s
         None,
         ["unclear_speech"],
     )
+
+
+class Table(BaseModel):
+    size: int | None = None
+    day: date | None = None
+
+
+async def test_a_figure_that_the_caller_gave_can_be_corrected_after_a_resume():
+    spec = agent(TaskSpec("size", "Ask.", assign=["size"]), DAY)
+    model = ScriptedModel(ToolCall("book"), "How many?", finish(size=2), "Which day?")
+    async with text_call(model, spec, CallState(Table)) as first:
+        await first.say("Book.")
+        await first.say("Two.")
+    state = CallState.restore(Table, first.state.snapshot())
+    async with text_call(ScriptedModel("Which day?", "I see."), spec, state) as call:
+        await call.open()
+        assert await call.say("Actually, make it four.") == ["I have 4. Is that right?"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from manual_host import ManualHost
+from pydantic import field_validator
 from salon import DAY, FINISH_TUESDAY, NAME, TODAY, TUESDAY, Booking, agent, finish, results
 from situations import name_step
 from tools import FIND, HOURS, Diary, reserve
@@ -345,3 +346,61 @@ def test_a_yes_that_comes_as_the_call_ends_runs_no_tool():
     host.caller("Yes.")
     host.tasks.end()
     assert host.tasks.next().request.tools == ()
+
+
+def test_work_that_the_host_had_yet_to_take_is_made_up_for_after_a_cough():
+    host = ManualHost(DAY)
+    host.caller("Tuesday.")
+    ask = host.tasks.next()
+    host.tasks.replied(ask, Reply(calls=[HOURS]))
+    host.tasks.tool_detached(HOURS)
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped(host.messages)
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_no_summary_is_asked_for_once_the_call_has_ended():
+    spec = agent(name_step(history="summary"), summarizer=ScriptedModel())
+    tasks = CallTasks(spec, CallState(Booking), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Book."}])
+    tasks.replied(tasks.next(), Reply(calls=[ToolCall("book")]))
+    tasks.end()
+    assert isinstance(tasks.next(), Ask)
+
+
+def test_a_finish_that_waited_for_a_result_does_not_use_up_the_second_try():
+    host = ManualHost(Diary().lookup_step(), NAME)
+    host.caller("Any day.")
+    host.model(FIND)
+    host.tasks.next()
+    host.tasks.tool_returned(FIND, {"free": "2027-01-08"})
+    told = host.model("Friday is free.", finish(day="2027-01-08"))
+    host.tasks.played(told.speech)
+    host.model("Your name?", ToolCall("go_back_to_step", {"steps": ["nowhere"]}))
+    assert isinstance(host.tasks.next(), Ask)
+
+
+def test_agreed_values_that_no_longer_fit_are_refused_once():
+    is_full = []
+
+    class Checked(Booking):
+        @field_validator("day")
+        @classmethod
+        def _has_room(cls, day):
+            if day and is_full:
+                raise ValueError("that day is full")
+            return day
+
+    tasks = CallTasks(agent(DAY), CallState(Checked), today=TODAY)
+    tasks.turn([{"role": "user", "content": "Book."}])
+    tasks.replied(tasks.next(), Reply(calls=[ToolCall("book")]))
+    tasks.replied(ask := tasks.next(), Reply("Which day?"))
+    tasks.played(ask.speech)
+    messages = [{"role": "user", "content": "The usual one."}]
+    tasks.turn(messages)
+    tasks.replied(tasks.next(), Reply(calls=[FINISH_TUESDAY]))
+    tasks.played(tasks.next().speech)
+    is_full.append(True)
+    tasks.turn([*messages, {"role": "user", "content": "Yes."}])
+    assert results(tasks.next().request) == ['{"refused": "day: that day is full"}']
