@@ -1,13 +1,14 @@
 """A closing tool runs on the caller's own yes, whatever the model makes of their words."""
 
 from dataclasses import replace
+from typing import Literal
 
 import pytest
-from salon import agent, in_step, text_call
-from situations import read_back
+from salon import SERVICE, Booking, agent, in_step, text_call
+from situations import HAIRCUT, closing, read_back
 from tools import Diary, reserve
 
-from pipecat_unmute import Phrases, SpecError, ToolCall
+from pipecat_unmute import CallState, Phrases, SpecError, ToolCall
 from pipecat_unmute.testing import AgreeableModel
 
 AGREED, NOT_YET = ToolCall("agreed"), ToolCall("not_yet")
@@ -147,3 +148,58 @@ async def test_with_no_confirm_an_objection_still_gets_a_read_back(words):
         assert not diary.runs
         await call.say("Yes.")
         assert len(diary.runs) == 1
+
+
+@pytest.mark.parametrize(
+    ("confirm", "words"),
+    [
+        ("That is {{day}}. Shall I cancel it?", "Cancel."),
+        ("That is {{day}}. Shall I cancel it?", "Yes, cancel it?"),
+        ("Shall I book {{day}}, or shall I wait?", "Yes, wait."),
+        ("Shall I book {{day}}, yes or no?", "Yeah, no."),
+        ("Shall I book {{day}}, or isn't that good?", "Yeah, that isn't good."),
+        ("Shall I book {{day}}?", "Yes, or somewhere nearer."),
+    ],
+)
+async def test_an_objection_stands_though_the_line_may_have_its_words(confirm, words):
+    assert not await books(words, confirm=confirm)
+
+
+@pytest.mark.parametrize("words", ["Yes, the 8th.", "Yes, I like my barber.", "Yes, with Kim."])
+async def test_a_yes_with_no_new_value_or_name_books(words):
+    assert await books(words, confirm="Shall I book {{day}} with Kim?")
+
+
+async def test_a_german_noun_is_not_taken_for_a_new_name():
+    assert await books("Ja, vielen Dank.", language="de", phrases=Phrases(yes=["ja"]))
+
+
+async def test_the_lines_own_weekday_is_no_new_day_though_another_is_nearer():
+    diary = Diary()
+    async with closing(diary, reserve("2027-01-15"), checks=[AGREED], confirm="{{day}}?") as call:
+        assert await call.say("January 15.") == ["Friday, January 15, 2027?"]
+        await call.say("Yes, Friday.")
+        assert diary.runs == [("reserve", {"day": "2027-01-15"})]
+
+
+async def test_an_everyday_word_that_is_also_a_choice_changes_nothing():
+    class Enquiry(Booking):
+        topic: Literal["booking", "complaint"] | None = None
+
+    steps = [Diary().closing_step(confirm="Shall I book {{day}}?")]
+    async with in_step(reserve(), steps=steps, state=CallState(Enquiry)) as call:
+        await call.say("Friday.")
+        assert await call.say("Oh, the booking.") == [YES_OR_NO]
+
+
+async def test_a_value_that_got_a_question_and_not_a_no_is_put_to_the_caller_again():
+    async with in_step(HAIRCUT, "Twenty pounds.", HAIRCUT, steps=[SERVICE]) as call:
+        asked = await call.say("Just a trim.")
+        await call.say("How much is it?")
+        assert await call.say("The trim, then.") == asked == ["I have haircut. Is that right?"]
+
+
+async def test_a_no_to_a_booking_does_not_rule_out_its_day():
+    async with read_back("Which day?", reserve("2027-01-05")) as call:
+        await call.say("No.")
+        assert await call.say("Friday.") == [READ_BACK]
