@@ -4,11 +4,25 @@ import pytest
 from inside import turns_in_step
 from manual_host import ManualHost
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
-from salon import BOOK, FRIDAY, NAME, agent, events, finish, in_step, results, text_call, tool_names
-from situations import RAN_ONCE, closing
+from pydantic import Field
+from salon import (
+    BOOK,
+    FRIDAY,
+    NAME,
+    SERVICE,
+    Booking,
+    agent,
+    events,
+    finish,
+    in_step,
+    results,
+    text_call,
+    tool_names,
+)
+from situations import HAIRCUT, RAN_ONCE, closing
 from tools import Diary, reserve
 
-from pipecat_unmute import Assign, FinishRule, Saved, TaskSpec, ToolCall
+from pipecat_unmute import Assign, CallState, FinishRule, Refused, Saved, TaskSpec, ToolCall
 from pipecat_unmute.steps.actions import Run
 from pipecat_unmute.testing import ScriptedModel
 
@@ -194,3 +208,55 @@ def test_a_closing_tool_does_not_start_after_its_turn_was_interrupted():
     assert isinstance(run, Run)
     host.tasks.interrupted()
     assert not host.tasks.closing_tool_starts(run.closing)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        pytest.param(lambda tasks, _: tasks.end(), id="the call has ended"),
+        pytest.param(lambda tasks, _: tasks.caller_started(), id="the caller is speaking"),
+        pytest.param(lambda tasks, call: tasks.closing_tool_starts(call), id="it has started"),
+    ],
+)
+def test_a_closing_tool_does_not_start_if_things_have_moved_on(report):
+    host = ManualHost(Diary().closing_step())
+    host.caller("Friday.")
+    host.model(reserve())
+    run = host.tasks.next()
+    report(host.tasks, run.closing)
+    assert not host.tasks.closing_tool_starts(run.closing)
+
+
+async def test_the_second_of_two_closing_calls_that_could_each_run_is_refused():
+    diary = Diary()
+    async with closing(diary, [reserve(), reserve(note="again")], "Booked.") as call:
+        await call.say("Friday.")
+        assert diary.runs == RAN_ONCE
+        assert [event.tool for event in events(call, Refused)] == ["reserve"]
+
+
+async def test_a_value_that_the_caller_agreed_to_is_kept_though_the_tool_fails():
+    close = Diary({"status": "full"}).closing_step(confirm="A {{service}} on {{day}}?")
+    async with in_step(HAIRCUT, "Day?", reserve(), "It is full.", steps=[SERVICE, close]) as call:
+        for line in ("Just a trim.", "Friday.", "Yes."):
+            await call.say(line)
+        assert (await call.hang_up()).values.service == "haircut"
+
+
+async def test_a_result_that_the_state_refuses_leaves_the_step_open():
+    class Strict(Booking):
+        reference: str | None = Field(None, min_length=5)
+
+    steps = [Diary().closing_step(say="Booked.")]
+    async with in_step(reserve(), "One moment.", steps=steps, state=CallState(Strict)) as call:
+        assert await call.say("Friday.") == ["One moment."]
+        assert (call.step, call.state.values) == ("close", Strict(day=FRIDAY))
+        assert [event.tool for event in events(call, Refused)] == ["reserve"]
+
+
+async def test_a_success_with_nothing_new_to_save_reports_no_save():
+    steps = [Diary({"status": "booked"}).closing_step()]
+    state = CallState(Booking, {"day": FRIDAY})
+    async with in_step(reserve(), "Your reference?", steps=steps, state=state) as call:
+        assert await call.say("Go on.") == ["Your reference?"]
+        assert events(call, Saved) == []
