@@ -7,7 +7,7 @@ import pytest
 from inside import turns_in_step
 from pydantic import BaseModel
 from salon import DAY, FRIDAY, NAME, SERVICE, finish, in_step
-from tools import Diary, reserve
+from tools import FIND, Diary, reserve
 
 from pipecat_unmute import CallState, Dropped, TaskSpec, ToolCall
 
@@ -245,3 +245,54 @@ async def test_naming_a_field_that_the_open_step_also_saves_is_no_correction():
     async with answered(3, "Okay.", last=[again]) as call:
         await call.say("Change the name.")
         assert call.step == "check_name"
+
+
+async def test_a_hang_up_does_not_take_the_last_steps_answer_for_a_correction():
+    async with in_step(ANSWERS["A haircut."], "Day?", steps=[SERVICE, DAY]) as call:
+        await call.say("Actually a haircut, mate.")
+        assert (await call.hang_up()).confirmed == {"service"}
+        assert call.model.check_requests == []
+
+
+async def test_a_correction_that_code_found_needs_no_check():
+    async with answered(3, "Okay.", last=[Diary().closing_step()]) as call:
+        await call.say("Actually, Wednesday.")
+        assert (call.step, call.model.check_requests) == ("choose_day", [])
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [
+        ("No, it's Kim.", {"service", "day"}),
+        ("No, my dentist moved, so my day is taken.", {"service", "name"}),
+    ],
+)
+async def test_of_several_steps_that_a_check_names_a_text_is_the_last_resort(words, left):
+    checks = [names("choose_day", "take_name")]
+    async with answered(3, "Okay.", "Which?", last=[Diary().closing_step()], checks=checks) as call:
+        await call.say(words)
+        assert confirmed(call) == left
+
+
+async def test_only_a_not_yet_can_name_a_step():
+    checks = [finish(steps=["choose_service"])]
+    async with answered(2, "Okay.", checks=checks) as call:
+        await call.say("No, I meant a trim.")
+        assert confirmed(call) == {"service", "day"}
+
+
+async def test_an_answer_that_a_closing_tool_has_acted_on_cannot_be_taken_back():
+    steps = [DAY, Diary().closing_step(), NAME]
+    async with in_step(ANSWERS["Friday."], reserve(), "Name?", "Sorry.", steps=steps) as call:
+        await call.say("Friday.")
+        await call.say("Actually, Wednesday.")
+        assert (call.step, confirmed(call)) == ("take_name", {"day"})
+
+
+async def test_a_day_that_was_looked_up_is_looked_up_again_though_the_call_has_the_new_one():
+    diary = Diary()
+    steps = [diary.lookup_step(), diary.closing_step(confirm="{{day}}?")]
+    replies = [FIND, ["Friday is free.", ANSWERS["Friday."]], "Any note?", reserve("Tuesday")]
+    async with in_step(*replies, "Let me look.", steps=steps) as call:
+        await call.say("The first free day.")
+        assert (await call.say("Actually, Tuesday."), call.step) == (["Let me look."], "find")
