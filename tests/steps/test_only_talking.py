@@ -5,8 +5,8 @@ from salon import DAY, MEANINGS, SERVICE, agent, events, finish, in_step, text_c
 from situations import at_close, closing_step
 from tools import Diary, reserve
 
-from pipecat_unmute import Checked
-from pipecat_unmute.testing import TalkingModel
+from pipecat_unmute import Checked, FinishRule, TaskSpec
+from pipecat_unmute.testing import ScriptedModel, TalkingModel
 
 READ_BACK = "Shall I book Friday, January 8, 2027?"
 
@@ -56,3 +56,45 @@ async def test_a_model_that_made_the_call_may_ask_one_question_before_code_reads
         await call.say("Friday.")
         assert await call.say("How do I pay?") == ["Cash or card?"]
         assert await call.say("Cash.") == [READ_BACK]
+
+
+async def test_code_does_not_choose_between_two_closing_tools():
+    async def join_list(params, day: str):
+        """Join the waiting list."""
+
+    tools = [Diary().reserve, join_list]
+    rules = [FinishRule(tool, confirm="{{day}}?") for tool in tools]
+    steps = [DAY, TaskSpec("close", "Book or wait.", tools=tools, finish=rules)]
+    async with in_step(finish(day="Friday"), "You can book or wait.", steps=steps) as call:
+        assert await call.say("Friday.") == ["You can book or wait."]
+
+
+@pytest.mark.parametrize(
+    ("words", "is_checked"),
+    [
+        ("Can I book?", True),
+        ("Are you booking now?", True),
+        ("My hair is a mess.", True),
+        ("Yes.", True),
+        ("Hold on, the kettle.", False),
+        ("Do you have parking?", False),
+        ("Hello.", False),
+    ],
+)
+async def test_the_main_agent_is_checked_only_if_the_words_could_ask_for_a_task(words, is_checked):
+    model = ScriptedModel("I see.")
+    async with text_call(model) as call:
+        await call.say(words)
+        assert bool(model.check_requests) == is_checked
+
+
+async def test_a_no_to_the_models_own_question_does_not_hold_up_the_read_back():
+    steps = [DAY, Diary().closing_step(confirm="Shall I book {{day}}?")]
+    async with in_step(finish(day="Friday"), "Any note?", "Okay.", steps=steps) as call:
+        await call.say("Friday.")
+        assert await call.say("No.") == [READ_BACK]
+
+
+async def test_with_no_confirm_the_models_question_is_not_followed_by_a_read_back():
+    async with at_close("Shall I?", confirm=None) as call:
+        assert await call.say("Friday.") == ["Shall I?"]
