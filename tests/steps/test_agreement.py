@@ -5,7 +5,7 @@ from typing import Literal
 
 import pytest
 from salon import SERVICE, Booking, agent, in_step, text_call
-from situations import HAIRCUT, closing, read_back
+from situations import HAIRCUT, at_close, closing, read_back
 from tools import Diary, reserve
 
 from pipecat_unmute import CallState, Phrases, SpecError, ToolCall
@@ -140,7 +140,9 @@ async def test_the_kits_agreeable_model_cannot_book_on_a_no():
         assert (await call.say("No."), diary.runs) == ([READ_BACK], [])
 
 
-@pytest.mark.parametrize("words", ["No, not Friday.", "Friday? Hold on.", "Is Friday dearer?"])
+@pytest.mark.parametrize(
+    "words", ["No, not Friday.", "Friday. Hold on.", "Friday? Hold on.", "Is Friday dearer?"]
+)
 async def test_with_no_confirm_an_objection_still_gets_a_read_back(words):
     diary = Diary()
     async with in_step(reserve(), "Done.", steps=[diary.closing_step()]) as call:
@@ -167,7 +169,7 @@ async def test_an_objection_stands_though_the_line_may_have_its_words(confirm, w
 
 @pytest.mark.parametrize("words", ["Yes, the 8th.", "Yes, I like my barber.", "Yes, with Kim."])
 async def test_a_yes_with_no_new_value_or_name_books(words):
-    assert await books(words, confirm="Shall I book {{day}} with Kim?")
+    assert await books(words, confirm="{{day}} with Kim?")
 
 
 async def test_a_german_noun_is_not_taken_for_a_new_name():
@@ -184,12 +186,12 @@ async def test_the_lines_own_weekday_is_no_new_day_though_another_is_nearer():
 
 async def test_an_everyday_word_that_is_also_a_choice_changes_nothing():
     class Enquiry(Booking):
-        topic: Literal["booking", "complaint"] | None = None
+        topic: Literal["information", "complaint"] | None = None
 
     steps = [Diary().closing_step(confirm="Shall I book {{day}}?")]
     async with in_step(reserve(), steps=steps, state=CallState(Enquiry)) as call:
         await call.say("Friday.")
-        assert await call.say("Oh, the booking.") == [YES_OR_NO]
+        assert await call.say("Oh, the information.") == [YES_OR_NO]
 
 
 async def test_a_value_that_got_a_question_and_not_a_no_is_put_to_the_caller_again():
@@ -203,3 +205,9 @@ async def test_a_no_to_a_booking_does_not_rule_out_its_day():
     async with read_back("Which day?", reserve("2027-01-05")) as call:
         await call.say("No.")
         assert await call.say("Friday.") == [READ_BACK]
+
+
+async def test_a_no_in_the_step_before_is_no_objection_to_the_closing_tool():
+    runs = []
+    async with at_close(reserve(), runs=runs, confirm=None) as call:
+        assert (await call.say("No, Friday."), runs) == (["Booked."], ["2027-01-08"])

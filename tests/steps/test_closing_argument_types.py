@@ -18,7 +18,7 @@ from pipecat_unmute import CallState, FinishRule, TaskSpec, ToolCall
         ("amount", "string", "12.50", None, "12.50"),
         ("weight", "integer", 70, None, 70),
         ("day", ["string", "null"], "2027-01-08", None, "2027-01-08"),
-        ("hour", "string", "15:00", None, "15:00"),
+        ("moment", "string", "2027-01-05T15:00:00+01:00", None, "2027-01-05T15:00:00+01:00"),
         ("hour", "string", "15:00:00", None, "15:00"),
         ("hour", "string", "15:00:00", "15:00:00", "15:00:00"),
     ],

@@ -264,7 +264,7 @@ async def test_a_correction_that_code_found_needs_no_check():
     ("words", "left"),
     [
         ("No, it's Kim.", {"service", "day"}),
-        ("No, my dentist moved, so my day is taken.", {"service", "name"}),
+        ("No, my dentist needs the day.", {"service", "name"}),
     ],
 )
 async def test_of_several_steps_that_a_check_names_a_text_is_the_last_resort(words, left):
@@ -296,3 +296,10 @@ async def test_a_day_that_was_looked_up_is_looked_up_again_though_the_call_has_t
     async with in_step(*replies, "Let me look.", steps=steps) as call:
         await call.say("The first free day.")
         assert (await call.say("Actually, Tuesday."), call.step) == (["Let me look."], "find")
+
+
+async def test_a_closing_call_waits_for_a_correction_to_a_value_that_it_does_not_take():
+    diary = Diary()
+    async with answered(3, reserve(), last=[diary.closing_step()]) as call:
+        assert await call.say("Actually, a colour.") == ["I have colour. Is that right?"]
+        assert not diary.runs

@@ -5,7 +5,7 @@ from salon import DAY, MEANINGS, SERVICE, agent, events, finish, in_step, text_c
 from situations import at_close, closing_step
 from tools import Diary, reserve
 
-from pipecat_unmute import Checked, FinishRule, TaskSpec
+from pipecat_unmute import Checked, FinishRule, TaskSpec, ToolCall
 from pipecat_unmute.testing import ScriptedModel, TalkingModel
 
 READ_BACK = "Shall I book Friday, January 8, 2027?"
@@ -98,3 +98,32 @@ async def test_a_no_to_the_models_own_question_does_not_hold_up_the_read_back():
 async def test_with_no_confirm_the_models_question_is_not_followed_by_a_read_back():
     async with at_close("Shall I?", confirm=None) as call:
         assert await call.say("Friday.") == ["Shall I?"]
+
+
+@pytest.mark.parametrize("words", ["No.", "Hold on.", "Yes, but for Kim."])
+async def test_the_models_reply_to_an_objection_is_heard_in_place_of_the_read_back(words):
+    async with at_close("Okay.", "What would suit you?") as call:
+        await call.say("Friday.")
+        assert await call.say(words) == ["What would suit you?"]
+
+
+async def test_a_caller_who_hesitates_before_any_read_back_is_given_time():
+    steps = [DAY, Diary().closing_step(confirm="Shall I book {{day}}?")]
+    async with in_step(finish(day="Friday"), "Any note?", "Take your time.", steps=steps) as call:
+        await call.say("Friday.")
+        assert await call.say("Hold on.") == ["Take your time."]
+
+
+async def test_a_call_that_failed_is_not_read_back_in_a_later_turn():
+    steps = [DAY, Diary({"status": "full"}).closing_step(confirm="Book {{day}}?")]
+    async with in_step(finish(day="Friday"), reserve(), "Full.", "I know.", steps=steps) as call:
+        for line in ("Friday.", "Yes."):
+            await call.say(line)
+        assert await call.say("A pity.") == ["I know."]
+
+
+async def test_the_main_agent_is_not_checked_once_the_caller_has_left_a_task():
+    async with in_step(ToolCall("leave_task"), "Okay.", "I see.") as call:
+        await call.say("Forget it.")
+        await call.say("My hair is a mess.")
+        assert call.model.check_requests == []

@@ -3,10 +3,11 @@
 from typing import Literal
 
 import pytest
+from intake import Policy
 from pydantic import BaseModel, Field
 from salon import DAY, NAME, SERVICE, Booking, finish, in_step
 from situations import HAIRCUT
-from tools import Diary, reserve
+from tools import HOURS, Diary, reserve
 
 from pipecat_unmute import Assign, CallState, FinishRule, TaskSpec, ToolCall
 
@@ -14,6 +15,7 @@ from pipecat_unmute import Assign, CallState, FinishRule, TaskSpec, ToolCall
 class Visit(BaseModel):
     service: Literal["haircut", "blow_dry"] | None = Field(None, title="treatment")
     code: str | None = None
+    floor: Literal[1, 2] | None = None
     smokes: bool | None = None
     extras: list[str] = []
 
@@ -30,6 +32,7 @@ GREET = TaskSpec("close", "Close.", tools=[greet], finish=FinishRule(greet, conf
     [
         ({"service": "blow_dry"}, "blow dry"),
         ({"code": "a_1"}, "a_1"),
+        ({"floor": 2}, "2"),
         ({"smokes": True}, "smokes: yes"),
         ({"extras": []}, "extras: no"),
         ({"service": "haircut", "code": "Z"}, "treatment: haircut; code: Z"),
@@ -76,3 +79,19 @@ async def test_a_step_that_a_read_back_confirms_is_done_only_once():
         for line in ("Just a trim.", "Friday.", "Yes.", "Forget it."):
             await call.say(line)
         assert call.model.requests[-1].system.count("choose_service") == 1
+
+
+async def test_a_tools_figure_is_not_spoken_again_though_it_is_unconfirmed():
+    async def buy(params, premium: int):
+        """Buy."""
+
+    tools = [Diary({"premium": 200}).opening_hours]
+    steps = [
+        TaskSpec("ask", "Ask.", assign=["reference"]),
+        TaskSpec("look", "Look.", assign=["premium"], tools=tools),
+        TaskSpec("close", "Close.", tools=[buy], finish=FinishRule(buy, confirm="Shall I?")),
+    ]
+    replies = [finish(reference="R7"), HOURS, ["It is 200.", finish(premium=200)], "Okay."]
+    async with in_step(*replies, steps=steps, state=CallState(Policy)) as call:
+        assert await call.say("R7.") == ["It is 200.", "Shall I?"]
+        assert not call.state.is_confirmed("premium")
