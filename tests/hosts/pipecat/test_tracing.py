@@ -1,5 +1,7 @@
 """Spans, logs and client messages report the call, with values only if asked for."""
 
+from functools import cache
+
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -11,7 +13,8 @@ from salon import DAY, NAME, finish, in_step
 SECRET = "Zebulon"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+@cache  # A process can set its tracer provider only once.
 def exporter():
     exporter, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
