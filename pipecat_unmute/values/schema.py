@@ -27,7 +27,7 @@ _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "patter
 
 
 class _Generator(GenerateJsonSchema):
-    """Adds the two keywords that the reader needs, `past` and `aliases`."""
+    """Adds the keywords that this library needs: `past`, `aliases` and `excluded`."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -43,7 +43,8 @@ class _Generator(GenerateJsonSchema):
         alias = schema.get("validation_alias", [])
         paths = [[alias]] if isinstance(alias, str) else alias
         aliases = [path[0] for path in paths if isinstance(path, list) and len(path) == 1]
-        return self.generate_inner(schema["schema"]) | {"aliases": aliases}
+        field = self.generate_inner(schema["schema"]) | {"aliases": aliases}
+        return field | {"excluded": True} if schema.get("serialization_exclude") else field
 
     dataclass_field_schema = model_field_schema
     typed_dict_field_schema = model_field_schema
@@ -95,8 +96,10 @@ def _inline(schema: Json, definitions: Json, enclosing: frozenset[str]) -> Json:
 
 
 def is_secret(schema: Json) -> bool:
-    """Whether a field is a `SecretStr`, or holds one."""
-    return schema.get("format") == "password" or any(map(is_secret, inner_schemas(schema)))
+    """Whether a field is a `SecretStr` or is excluded from dumps, or holds such a one."""
+    if schema.get("format") == "password" or schema.get("excluded"):
+        return True
+    return any(map(is_secret, inner_schemas(schema)))
 
 
 def inner_schemas(schema: Json) -> list[Json]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipecat.frames.frames import EndWorkerFrame, Frame, LLMContextFrame
 
+from pipecat_unmute.hosts.pipecat.offers import Offers
 from pipecat_unmute.hosts.pipecat.playback import Playback
 from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.hosts.pipecat.side import SideRequest, can_ask_early
@@ -57,7 +58,8 @@ class PipecatHost:
         self._today = today
         self._context = wiring.user.context
         self._turn_frame = LLMContextFrame(self._context)
-        self._tools = Tools(self.driver, self._context)
+        self._offers = Offers(self._context, self.driver.closing_tools)
+        self._tools = Tools(self.driver, self._context, self._offers)
         self._words = CallerWords(wiring.user)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         for llm in wiring.llms:
@@ -73,7 +75,7 @@ class PipecatHost:
     async def stream_reply(self, reply: ReplyReader) -> None:
         """Have the LLM make the request, as it would for a context frame."""
         tap = _working_tap.get()
-        await tap.ask(reply, self._tools.context_for(tap.llm, reply.ask), self._turn_frame)
+        await tap.ask(reply, self._offers.context_for(tap.llm, reply.ask), self._turn_frame)
 
     async def say(self, line: Say) -> None:
         """Speak a fixed line as a reply of the LLM's."""
@@ -111,7 +113,7 @@ class PipecatHost:
         def is_current() -> bool:
             return llm is self._llm and app_tools == self._context.tools
 
-        request = SideRequest(llm, ask.request.system, self._tools.context_for(llm, ask))
+        request = SideRequest(llm, ask.request.system, self._offers.context_for(llm, ask))
         return _EarlyReply(request, is_current)
 
     async def report_failure(self, message: str, error: Exception) -> None:

@@ -1,14 +1,9 @@
-"""Offers the app's tools, has Pipecat run them, and reports their results to the rules."""
+"""Has Pipecat run the app's tools, and reports their results to the rules."""
 
 import asyncio
-import functools
-from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
-from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
-from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
-from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.frames.frames import (
     Frame,
     FunctionCallCancelFrame,
@@ -22,44 +17,33 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.side import RequestContext, schema_of, tools_of
-from pipecat_unmute.hosts.pipecat.signatures import signed
+from pipecat_unmute.hosts.pipecat.offers import Handler, Offers
+from pipecat_unmute.hosts.pipecat.side import tools_of
 from pipecat_unmute.hosts.pipecat.tap import Tap
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import Driver
 from pipecat_unmute.runtime.tool_runs import TakeResult
-from pipecat_unmute.spec import AppTool
-from pipecat_unmute.steps.actions import Ask, Run
+from pipecat_unmute.steps.actions import Run
 from pipecat_unmute.values.store import as_content, plain
-
-Handler = Callable[[FunctionCallParams], Awaitable[Any]]
 
 
 class Tools:
     """The tools of one call."""
 
-    def __init__(self, driver: Driver, context: LLMContext) -> None:
+    def __init__(self, driver: Driver, context: LLMContext, offers: Offers) -> None:
         self._driver = driver
         self._context = context
-        self._schemas: dict[Any, FunctionSchema] = {}
+        self._offers = offers
         self._running: dict[str, ToolCall] = {}
         self._guarded: dict[str, tuple[ToolCall, Handler]] = {}
         self._late_results: dict[str, str] = {}
 
-    def context_for(self, llm: private.Service, ask: Ask) -> LLMContext:
-        """The context that one request is sent with. The app's own stays the transcript."""
-        built_in = [schema_of(tool) for tool in ask.request.tools]
-        tools = self._offer([*built_in, *ask.tools], with_apps=ask.open_tools)
-        context = RequestContext(signed(ask.request.messages, llm), tools)
-        context.moment = ask.request.moment
-        if ask.open_tools and ask.request.moment.step is None:
-            context.set_tool_choice(self._context.tool_choice)
-        return context
-
     async def run(self, tap: Tap, run: Run) -> None:
         """Start the calls as ordinary Pipecat function calls, on the app's context."""
-        private.register_tools(tap.llm, LLMContext(tools=self._offer(run.tools, with_apps=True)))
-        for schema in map(self._schema, run.tools):
+        private.register_tools(
+            tap.llm, LLMContext(tools=self._offers.offer(run.tools, with_apps=True))
+        )
+        for schema in map(self._offers.schema, run.tools):
             if run.closing and schema.name == run.closing.name and schema.handler:
                 # Registered by name, this outranks and outlasts any other handler for the tool.
                 self._guarded[run.closing.id] = run.closing, schema.handler
@@ -135,37 +119,3 @@ class Tools:
                 self.refresh()
 
         await self._driver.run_tool(call, start, keep, seconds=private.timeout_of(handler))
-
-    def _offer(self, tools: Iterable[AppTool], *, with_apps: bool) -> ToolsSchema:
-        closing = self._driver.closing_tools
-        offered = {
-            schema.name: _with_handler(schema, None) if schema.name in closing else schema
-            for schema in map(self._schema, tools)
-        }
-        app = self._context.tools
-        if not (with_apps and isinstance(app, ToolsSchema)):
-            return ToolsSchema([*offered.values()])
-        functions = {wrapper.name: wrapper.function for wrapper in app.direct_functions}
-        for schema in (schema for schema in app.standard_tools if schema.name not in closing):
-            offered.setdefault(schema.name, self._schema(functions.get(schema.name, schema)))
-        return ToolsSchema([*offered.values()], app.custom_tools)
-
-    def _schema(self, tool: AppTool) -> FunctionSchema:
-        """A tool's schema. Reading a function's docstring is slow, so it is done once."""
-        if not callable(tool):
-            return cast(FunctionSchema, tool)
-        if tool not in self._schemas:
-
-            @functools.wraps(tool)
-            async def handler(params: FunctionCallParams) -> None:
-                await tool(params=params, **params.arguments)
-
-            schema = DirectFunctionWrapper(tool).to_function_schema()
-            self._schemas[tool] = _with_handler(schema, handler)
-        return self._schemas[tool]
-
-
-def _with_handler(schema: FunctionSchema, handler: Handler | None) -> FunctionSchema:
-    return FunctionSchema(
-        schema.name, schema.description, schema.properties, schema.required, handler
-    )

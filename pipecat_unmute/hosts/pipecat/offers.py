@@ -1,0 +1,73 @@
+"""The tools that each request offers, in Pipecat's form."""
+
+import functools
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from typing import Any, cast
+
+from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
+from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.services.llm_service import FunctionCallParams
+
+from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.side import RequestContext, schema_of
+from pipecat_unmute.hosts.pipecat.signatures import signed
+from pipecat_unmute.spec import AppTool
+from pipecat_unmute.steps.actions import Ask
+
+Handler = Callable[[FunctionCallParams], Awaitable[Any]]
+
+
+class Offers:
+    """The tools of one call, as schemas."""
+
+    def __init__(self, context: LLMContext, closing_tools: Collection[str]) -> None:
+        self._context = context
+        self._closing_tools = closing_tools
+        self._schemas: dict[Any, FunctionSchema] = {}
+
+    def context_for(self, llm: private.Service, ask: Ask) -> LLMContext:
+        """The context that one request is sent with. The app's own stays the transcript."""
+        built_in = [schema_of(tool) for tool in ask.request.tools]
+        tools = self.offer([*built_in, *ask.tools], with_apps=ask.open_tools)
+        context = RequestContext(signed(ask.request.messages, llm), tools)
+        context.moment = ask.request.moment
+        if ask.open_tools and ask.request.moment.step is None:
+            context.set_tool_choice(self._context.tool_choice)
+        return context
+
+    def offer(self, tools: Iterable[AppTool], *, with_apps: bool) -> ToolsSchema:
+        """These tools, and perhaps the app's. A closing tool is offered with no handler."""
+        closing = self._closing_tools
+        offered = {
+            schema.name: _with_handler(schema, None) if schema.name in closing else schema
+            for schema in map(self.schema, tools)
+        }
+        app = self._context.tools
+        if not (with_apps and isinstance(app, ToolsSchema)):
+            return ToolsSchema([*offered.values()])
+        functions = {wrapper.name: wrapper.function for wrapper in app.direct_functions}
+        for schema in (schema for schema in app.standard_tools if schema.name not in closing):
+            offered.setdefault(schema.name, self.schema(functions.get(schema.name, schema)))
+        return ToolsSchema([*offered.values()], app.custom_tools)
+
+    def schema(self, tool: AppTool) -> FunctionSchema:
+        """A tool's schema. Reading a function's docstring is slow, so it is done once."""
+        if not callable(tool):
+            return cast(FunctionSchema, tool)
+        if tool not in self._schemas:
+
+            @functools.wraps(tool)
+            async def handler(params: FunctionCallParams) -> None:
+                await tool(params=params, **params.arguments)
+
+            schema = DirectFunctionWrapper(tool).to_function_schema()
+            self._schemas[tool] = _with_handler(schema, handler)
+        return self._schemas[tool]
+
+
+def _with_handler(schema: FunctionSchema, handler: Handler | None) -> FunctionSchema:
+    return FunctionSchema(
+        schema.name, schema.description, schema.properties, schema.required, handler
+    )
