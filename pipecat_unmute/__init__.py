@@ -7,10 +7,14 @@ from pipecat_unmute import hosts  # noqa: F401  It tells the runtime how to ask 
 from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.events import (
     CallEnd,
+    Changed,
     Checked,
+    ClosingToolEnded,
     ClosingToolStarted,
+    Doubt,
     Dropped,
     Event,
+    FinishedRun,
     Held,
     Refused,
     Saved,
@@ -22,7 +26,9 @@ from pipecat_unmute.limits import EMPTY_REPLY_ATTEMPTS
 from pipecat_unmute.model import ModelCall, ModelRequest, Tool, ToolCall
 from pipecat_unmute.record import Origin
 from pipecat_unmute.runtime.hooks import CallHooks
+from pipecat_unmute.runtime.shutdown import end_all_calls, end_calls_on_shutdown
 from pipecat_unmute.runtime.tasks import CallTasks
+from pipecat_unmute.runtime.tool_runs import action_key
 from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, TaskGroupSpec, TaskSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.values.phrases import Phrases
@@ -40,12 +46,16 @@ __all__ = [
     "CallHooks",
     "CallState",
     "CallTasks",
+    "Changed",
     "Checked",
+    "ClosingToolEnded",
     "ClosingToolStarted",
+    "Doubt",
     "Dropped",
     "Email",
     "Event",
     "FinishRule",
+    "FinishedRun",
     "Held",
     "InvalidValue",
     "ModelCall",
@@ -66,6 +76,9 @@ __all__ = [
     "Tool",
     "ToolCall",
     "UnmuteFlows",
+    "action_key",
+    "end_all_calls",
+    "end_calls_on_shutdown",
 ]
 
 # These two import Pipecat, which a host with no pipeline should not have to load.

@@ -10,6 +10,7 @@ ValuesT = TypeVar("ValuesT", bound=BaseModel)
 
 Source = Literal["given", "finish", "check", "tool", "call_end"]
 Outcome = Literal["finished", "skipped", "failed", "left", "went_back"]
+ToolOutcome = Literal["succeeded", "failed", "unclear", "no_result"]
 NoDecision = Literal["timed_out", "failed", "no_model"]
 DropReason = (
     Literal[
@@ -23,7 +24,7 @@ DropReason = (
         "step_failed",
     ]
     | Literal["step_skipped", "tool_called_again", "tool_not_run", "tool_timed_out"]
-    | Literal["no_evidence"]
+    | Literal["tool_in_doubt", "no_evidence", "refused", "not_reached"]
     | NoDecision
 )
 
@@ -96,10 +97,29 @@ class Checked(Event):
 
 @dataclass(frozen=True)
 class ClosingToolStarted(Event):
-    """A closing tool is about to run."""
+    """A closing tool is about to run. `key` is what `action_key()` gives it."""
 
     step: str
     tool: str
+    key: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class ClosingToolEnded(Event):
+    """A closing tool gave its result, raised, or ran out of time.
+
+    After `unclear` and `no_result` it is in doubt. A result that comes later sends another event.
+    """
+
+    step: str
+    tool: str
+    outcome: ToolOutcome
+    result: Any = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Changed(Event):
+    """The snapshot has changed in a way that no other event reports."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +131,25 @@ class Settled(Event):
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A closing tool that may have taken effect. `tool` is "" if an old snapshot does not say."""
+
+    task: str
+    step: str
+    tool: str
+    key: str
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """What one run of a task had saved when it finished, and which of that was confirmed."""
+
+    task: str
+    values: Mapping[str, Any] = field(repr=False)
+    confirmed: frozenset[str]
+
+
+@dataclass(frozen=True)
 class CallEnd(Event, Generic[ValuesT]):
     """How a call ended.
 
@@ -118,10 +157,14 @@ class CallEnd(Event, Generic[ValuesT]):
         reason: What was passed to `CallHooks.end`.
         values: The final values.
         confirmed: The names of the confirmed ones.
-        dropped: Everything that was held and not saved, with the reason.
+        dropped: Everything that was offered and not saved, with the reason.
+        in_doubt: The closing tools that may have taken effect.
+        runs: Every finished run of a task, oldest first.
     """
 
     reason: str
     values: ValuesT = field(repr=False)
     confirmed: frozenset[str]
     dropped: tuple[Dropped, ...]
+    in_doubt: tuple[Doubt, ...] = ()
+    runs: tuple[FinishedRun, ...] = ()

@@ -6,6 +6,9 @@ MAX_STEPS = 200
 MAX_VALUE_CHARS = 4000
 """One value that a step saves, measured as JSON."""
 
+MAX_RESULT_CHARS = 16000
+"""What the model is shown of one tool result, measured as JSON."""
+
 MAX_ROUNDS = 12
 """Model replies in a row with no caller turn between them."""
 
@@ -35,6 +38,9 @@ WAIT_SECONDS = 4.0
 
 SETTLE_SECONDS = 4.0
 """Everything that is decided at the call's end."""
+
+TOOL_SECONDS = 30.0
+"""How long a turn waits for an ordinary tool with no `timeout_secs` of its own."""
 
 CLOSING_TOOL_SECONDS = 60.0
 """A closing tool with no `timeout_secs` of its own."""

@@ -72,10 +72,11 @@ class FinishRule:
     Attributes:
         tool: The closing tool, or its name. It must be one of the step's `tools`.
         success: Result fields and the value each must have. A tuple allows any of its values.
-            With none, every result that reports no error is a success.
+            With none, only a result that plainly is a success counts.
         confirm: A line read to the caller before the tool runs. `{{name}}` reads its arguments,
             and then the state.
         say: A line spoken after it succeeded. `{{name}}` reads its result.
+        safe_to_repeat: The same call does no harm twice, so it may run again while in doubt.
     """
 
     tool: str | AppTool
@@ -83,6 +84,7 @@ class FinishRule:
     _: KW_ONLY
     confirm: str | None = None
     say: str | None = None
+    safe_to_repeat: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.success, Mapping):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from copy import copy
 from datetime import date
 from typing import Any, Generic, Self
@@ -9,14 +10,23 @@ from typing import Any, Generic, Self
 from pydantic import BaseModel
 
 from pipecat_unmute.errors import InvalidValue, SnapshotError
-from pipecat_unmute.events import Dropped, ValuesT
+from pipecat_unmute.events import Doubt, Dropped, FinishedRun, ValuesT
 from pipecat_unmute.ledger import GIVEN, Ledger
 from pipecat_unmute.model import Json, ModelCall
-from pipecat_unmute.record import Origin, Record, dump_snapshot, load_snapshot
+from pipecat_unmute.record import (
+    Origin,
+    Record,
+    RunRecord,
+    dump_snapshot,
+    load_snapshot,
+    without_fields,
+)
+from pipecat_unmute.values.given import read_given
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.schema import field_schemas
-from pipecat_unmute.values.spoken import Reader, is_absent
-from pipecat_unmute.values.store import NOT_DATA, Store, plain, rejected
+from pipecat_unmute.values.secrecy import masked
+from pipecat_unmute.values.spoken import Reader
+from pipecat_unmute.values.store import NOT_DATA, Store, only, rejected
 
 
 class CallState(Generic[ValuesT]):
@@ -41,9 +51,11 @@ class CallState(Generic[ValuesT]):
         for name, field in model.model_fields.items():
             if field.is_required() and name not in given:
                 raise InvalidValue(f"{name}: give this field a default, or a value at the start")
-        record = Record(confirmed=[], origins={}, hold=None, task=None, tasks={}, finished=[])
+        record = Record(
+            confirmed=[], origins={}, hold=None, task=None, tasks={}, finished=[], runs=[]
+        )
+        record.origins = dict.fromkeys(given, GIVEN)
         self._ledger = Ledger(Store(model, given), record, reader)
-        self._ledger.set_origin(given, GIVEN)
 
     @property
     def values(self) -> ValuesT:
@@ -54,6 +66,16 @@ class CallState(Generic[ValuesT]):
     def unfinished(self) -> tuple[str, ...]:
         """The names of the tasks that were started and have not finished."""
         return tuple(self._ledger.record.tasks)
+
+    @property
+    def runs(self) -> tuple[FinishedRun, ...]:
+        """What each finished run of a task had saved, oldest first."""
+        return tuple(_as_finished_run(self._ledger, run) for run in self._ledger.record.runs)
+
+    @property
+    def in_doubt(self) -> tuple[Doubt, ...]:
+        """The closing tools that have started, and have not said how it went."""
+        return self._ledger.doubts
 
     def is_confirmed(self, name: str) -> bool:
         """Whether the caller said it or agreed to it in a live step, or a tool returned it."""
@@ -81,23 +103,64 @@ class CallState(Generic[ValuesT]):
         ledger.set_origin((changed - cleared) | (given.keys() - set_before), GIVEN)
         if ledger.call:
             ledger.call.values_changed(changed & set_before)
+        ledger.tell_changes()
 
-    def snapshot(self) -> str:
-        """Versioned JSON of the values, confirmations, origins, hold and position."""
+    def resolve_doubt(self, doubt: Doubt, *, took_effect: bool) -> None:
+        """Say how a closing tool went. Its step is then done, or else the tool may run again.
+
+        Raises:
+            ValueError: It is not one of `in_doubt`.
+        """
+        ledger = self._ledger
+        if doubt not in ledger.doubts:
+            raise ValueError("That tool is not in doubt. Pass one of state.in_doubt.")
+        ledger.forget_doubt(doubt.task, doubt.step)
+        if took_effect:
+            progress = ledger.record.tasks[doubt.task]
+            progress.closed.append(doubt.step)
+            progress.done.append(doubt.step)
+        if ledger.call:
+            ledger.call.doubt_resolved(doubt)
+        ledger.tell_changes()
+
+    def snapshot(self, *, secrets: bool = False) -> str:
+        """Versioned JSON of the values, confirmations, origins, hold, position and runs.
+
+        Args:
+            secrets: Include secret fields, in clear text. Without them, a resumed call asks again.
+        """
         ledger = self._ledger
         ledger.note_edits()
-        return dump_snapshot(ledger.store.inputs(), ledger.record)
+        inputs = ledger.store.inputs()
+        if secrets or not ledger.secret_names:
+            return dump_snapshot(inputs, ledger.record)
+        public = only(inputs, inputs.keys() - ledger.secret_names)
+        return dump_snapshot(public, without_fields(ledger.record, ledger.secret_names))
 
     @classmethod
-    def restore(cls, model: type[ValuesT], snapshot: str | bytes, *, language: str = "en") -> Self:
+    def restore(
+        cls,
+        model: type[ValuesT],
+        snapshot: str | bytes,
+        values: Mapping[str, Any] | None = None,
+        *,
+        language: str = "en",
+    ) -> Self:
         """The state in a snapshot. A call given this state continues where that one was.
 
         A `FutureDate` that has since passed is asked again, and reported as dropped.
 
+        Args:
+            values: The app's values for fields that the snapshot lacks, such as its secrets.
+
         Raises:
             SnapshotError: The snapshot is damaged, too new, or does not fit `model`.
         """
-        values, record = load_snapshot(snapshot)
+        stored, record = load_snapshot(snapshot)
+        reader = Reader(Language.of(language), date.today())
+        given = _read(model, values or {}, reader)
+        record.origins |= dict.fromkeys(given.keys() - stored.keys(), GIVEN)
+        values = given | stored
         misfit = f"The snapshot does not fit {model.__name__}"
         held = record.hold.values if record.hold else {}
         if {*values, *record.confirmed, *record.origins, *held} - model.model_fields.keys():
@@ -111,7 +174,7 @@ class CallState(Generic[ValuesT]):
             field = re.split(r"[.:]", str(error))[0]
             raise SnapshotError(f"{misfit}: it fails validation at {field}.") from None
         state = cls.__new__(cls)
-        state._ledger = Ledger(store, record, Reader(Language.of(language), date.today()))
+        state._ledger = Ledger(store, record, reader)
         for name in sorted(expired):
             _ask_again(state._ledger, name, values[name])
         return state
@@ -139,6 +202,15 @@ def state_without(state: CallState[ValuesT], names: Collection[str]) -> CallStat
     return other
 
 
+def _as_finished_run(ledger: Ledger[Any], run: RunRecord) -> FinishedRun:
+    values = run.values
+    # They stay as JSON if a validator would no longer take them.
+    with suppress(InvalidValue):
+        typed = Store(ledger.store.model, ledger.store.inputs() | values).values
+        values = {name: getattr(typed, name, value) for name, value in values.items()}
+    return FinishedRun(run.task, masked(values, ledger.secret_names), frozenset(run.confirmed))
+
+
 def _ask_again(ledger: Ledger[Any], name: str, expired_value: object) -> None:
     """Reopen the step that saved a value, unless a closing tool has acted in its task."""
     step = ledger.record.origins.get(name, GIVEN).step or ""
@@ -155,11 +227,11 @@ def _read(model: type[BaseModel], values: Mapping[str, Any], reader: Reader) -> 
     for key, value in values.items():
         name = _field_name(model, key)
         try:
-            data = plain(value)
+            given[name] = read_given(name, value, field_schemas(model)[name], reader)
+        except InvalidValue:
+            raise
         except (ValueError, RecursionError):
             raise InvalidValue(f"{name}: {NOT_DATA}") from None
-        if not is_absent(data):
-            given[name] = reader.read(name, data, field_schemas(model)[name])
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -15,11 +15,11 @@ from pipecat_unmute.testing import ScriptedModel
 
 @pytest.mark.parametrize("name", KINDS)
 def test_each_kind_of_value_survives_a_round_trip(name):
-    snapshot = CallState(Intake, {name: SAVED[name]}).snapshot()
+    snapshot = CallState(Intake, {name: SAVED[name]}).snapshot(secrets=True)
     restored = CallState.restore(Intake, snapshot.encode())
     value = getattr(restored.values, name)
     assert (value, repr(value)) == (SAVED[name], repr(SAVED[name]))
-    assert json.loads(restored.snapshot()) == json.loads(snapshot)
+    assert json.loads(restored.snapshot(secrets=True)) == json.loads(snapshot)
 
 
 async def test_a_version_1_snapshot_opens_whole():
@@ -40,7 +40,7 @@ async def test_a_version_1_snapshot_opens_whole():
 @pytest.mark.parametrize(
     ("snapshot", "message"),
     [
-        (changed(version=2), "has version 2, and this release reads version 1"),
+        (changed(version=3), "has version 3, and this release reads versions 1 to 2"),
         (changed(version="1"), "damaged: it has no version"),
         (changed(version=True), "damaged: it has no version"),
         ("[]", "damaged: it has no version"),

@@ -1,11 +1,12 @@
 """The app gives, updates and edits the values of a `CallState`."""
 
+from decimal import Decimal
 from threading import Lock
 from typing import Any
 
 import pytest
 from intake import Contact, Intake
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, create_model
 from salon import FRIDAY, TUESDAY, Booking, finish, in_step
 
 from pipecat_unmute import CallState, InvalidValue, Origin
@@ -101,3 +102,27 @@ def test_a_list_that_the_app_kept_stays_part_of_the_state():
 def test_two_calls_share_no_default():
     CallState(Intake).values.extras.append("tea")
     assert CallState(Intake).values.extras == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "config"),
+    [
+        (Decimal, Decimal("1.250"), {}),
+        (Decimal, Decimal("1E+3"), {}),
+        (float, 1.25, {}),
+        (str, "Null", {}),
+        (str, " two  words\n", {}),
+        (list[int | None], [1, None, 2], {}),
+        (list[str], ["", "null"], {}),
+        (dict[str, Decimal | None], {"a": Decimal("1.200"), "b": None}, {}),
+        (bytes, b" a\n", {}),
+        (bytes, b"\xff", {}),
+        (bytes, b"abcd", {"val_json_bytes": "base64"}),
+        (list[bytes], [b"\x00\xff"], {}),
+    ],
+)
+def test_a_typed_value_is_stored_and_restored_exactly_as_given(kind, value, config):
+    model = create_model("Typed", given=(kind | None, None), __config__=ConfigDict(**config))
+    state = CallState(model, {"given": value}, language="es")
+    assert repr(state.values.given) == repr(value)
+    assert repr(CallState.restore(model, state.snapshot()).values.given) == repr(value)

@@ -57,6 +57,8 @@ BOOK = TaskGroupSpec(
                 {"status": "booked"},
                 confirm="That's a {{service}} on {{day}} for {{name}}. Shall I book it?",
                 say="You're booked. Your reference is {{reference}}. Anything else?",
+                # The store gives the same booking the same reference.
+                safe_to_repeat=True,
             ),
         ),
     ],

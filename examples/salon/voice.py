@@ -2,12 +2,8 @@
 
 import asyncio
 import os
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
-from typing import Any
 from uuid import uuid4
 
 from loguru import logger
@@ -31,7 +27,7 @@ from examples.salon.agent import SALON, Booking
 from examples.salon.speech import make_stt, make_tts
 from examples.salon.stand_in import StandIn
 from examples.salon.store import Caller, Store, open_call
-from pipecat_unmute import CallHooks, UnmuteFlows
+from pipecat_unmute import CallEnd, CallHooks, UnmuteFlows, end_calls_on_shutdown
 
 
 def daily_params() -> TransportParams:
@@ -55,17 +51,22 @@ async def bot(args: RunnerArguments) -> None:
     caller_id = (args.body or {}).get("caller_id") or uuid4()
     caller = Caller(Store(os.getenv("SALON_DB") or "salon.db"), str(caller_id))
     call = open_call(caller.store, caller.id)
+    call.on(CallEnd)(report)
+    end_calls_on_shutdown()
     runner = WorkerRunner(handle_sigint=False)
-    with SHUTDOWN.waits_for(runner):
-        try:
-            transport = await create_transport(args, TRANSPORTS)
-            await runner.add_workers(await make_worker(transport, call, caller))
-            await runner.run()
-        finally:
-            end = await call.end("shutdown" if SHUTDOWN.has_begun else "ended")
-            saved = [*end.values.model_dump(exclude_defaults=True)]
-            dropped = [item.reason for item in end.dropped]
-            logger.info(f"Call over ({end.reason}). Saved: {saved}. Dropped: {dropped}.")
+    try:
+        transport = await create_transport(args, TRANSPORTS)
+        await runner.add_workers(await make_worker(transport, call, caller))
+        await runner.run()
+    finally:
+        await call.end()
+
+
+def report(end: CallEnd[Booking]) -> None:
+    """Log how a call ended, without the caller's values."""
+    saved = [*end.values.model_dump(exclude_defaults=True)]
+    dropped = [item.reason for item in end.dropped]
+    logger.info(f"Call over ({end.reason}). Saved: {saved}. Dropped: {dropped}.")
 
 
 async def make_worker(
@@ -102,56 +103,6 @@ async def make_worker(
     transport.add_event_handler("on_client_connected", greet)
     transport.add_event_handler("on_client_disconnected", hang_up)
     return worker
-
-
-class Shutdown:
-    """On SIGTERM or Ctrl-C, settles every open call and then lets the server stop.
-
-    `WorkerRunner(handle_sigterm=True)` does this for a process with one call. A process has one
-    handler for a signal, so here each call would replace the last one's, and the server's.
-    """
-
-    def __init__(self) -> None:
-        self._open: set[WorkerRunner] = set()
-        self._replaced: dict[int, Any] = {}
-        self._closing: asyncio.Task[None] | None = None
-
-    @property
-    def has_begun(self) -> bool:
-        """Whether a signal has come."""
-        return self._closing is not None
-
-    @contextmanager
-    def waits_for(self, runner: WorkerRunner) -> Iterator[None]:
-        """Cancel this runner on a signal, and keep the process alive until the block ends."""
-        if not self._replaced:
-            # Not earlier, because the server sets its own handlers as it starts.
-            loop = asyncio.get_running_loop()
-            for number in (signal.SIGTERM, signal.SIGINT):
-                self._replaced[number] = signal.signal(
-                    number, lambda number, _: loop.call_soon_threadsafe(self._begin, number)
-                )
-        self._open.add(runner)
-        try:
-            yield
-        finally:
-            self._open.remove(runner)
-
-    def _begin(self, number: int) -> None:
-        self._closing = self._closing or asyncio.create_task(self._close(number))
-
-    async def _close(self, number: int) -> None:
-        # Repeated, because a runner forgets a cancel that came before it started.
-        while self._open:
-            for runner in [*self._open]:
-                await runner.cancel("shutdown")
-            await asyncio.sleep(0.05)
-        for each, handler in self._replaced.items():
-            signal.signal(each, handler)
-        signal.raise_signal(number)
-
-
-SHUTDOWN = Shutdown()
 
 
 @cache

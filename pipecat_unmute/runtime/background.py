@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _SECONDS_TO_STOP = 1
 
@@ -11,14 +13,14 @@ class Background:
     """Keeps a call's tasks, and cancels them at its end."""
 
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._is_closed = False
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start some work."""
         return self.track(asyncio.create_task(work))
 
-    def track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+    def track(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
         """Keep a task that has been started. After `close` it is cancelled at once."""
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -14,12 +14,14 @@ from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.runtime.quiet import Quiet
 from pipecat_unmute.runtime.reply import ReplyReader
 from pipecat_unmute.runtime.settling import DriversPart
+from pipecat_unmute.runtime.shutdown import OpenCall
 from pipecat_unmute.runtime.side_models import SideModels
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.runtime.tool_runs import StartTool, TakeResult, ToolRuns, failure
 from pipecat_unmute.runtime.warm_up import warm_up
 from pipecat_unmute.spec import RESERVED_NAMES
 from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
+from pipecat_unmute.values.tool_data import read_result
 
 Span: TypeAlias = Callable[[str, str | None], AbstractContextManager[Callable[[Verdict], object]]]
 """Times a check. It takes a name and the step, and yields what to tell the verdict to."""
@@ -60,13 +62,14 @@ class Driver:
         self._scene = inside.scene
         self._machine = inside.machine
         self._settling = inside.settling
-        self._settling.driver = DriversPart(self._stop, self._decide_last)
+        self._settling.driver = DriversPart(self._stop, self._decide_last, host.wake)
         self._background = Background()
         self._early = Early(host, self._background)
         self._tool_runs = ToolRuns(tasks, self._background, host.wake)
         self._side_models = SideModels(self._scene.plan.spec.summarizer)
         self._side_request: _SideRequest | None = None
         self._call_ids: set[str] = set()
+        self._open_call = OpenCall(self._shut_down)
 
     # The call.
 
@@ -102,10 +105,12 @@ class Driver:
         self._settling.start()
 
     async def close(self) -> None:
-        """Settle, then leave no task behind."""
+        """Settle, wait for a closing tool that is still running, then leave no task behind."""
         await self._scene.state.settle_held()
         self.quiet.close()
+        await self._tool_runs.wait_for_closing_tools()
         await self._background.close()
+        self._open_call.close()
 
     # The caller.
 
@@ -150,8 +155,8 @@ class Driver:
 
         Args:
             start: Calls the tool, and gives it a function to answer through.
-            keep: Puts the result in the app's messages.
-            seconds: The tool's own time limit. The default is `limits.CLOSING_TOOL_SECONDS`.
+            keep: Puts the result, as the model may see it, in the app's messages.
+            seconds: The tool's own time limit. The defaults are in `limits`.
         """
         await self._tool_runs.run(call, start, keep, seconds)
 
@@ -167,6 +172,14 @@ class Driver:
         ours = {*RESERVED_NAMES, *self._scene.plan.steps, *self.closing_tools}
         self._machine.app_offers(set(tool_names) - ours)
 
+    def shown(self, result: object) -> Any:
+        """A result as the app's messages should hold it: JSON data, cut short, with no secrets."""
+        return read_result(result, self._scene.plan.secret_names).shown
+
+    def watch(self, call: ToolCall, *, seconds: float | None = None) -> None:
+        """The framework runs this call. If it has not answered in time, the turn goes on."""
+        self._tool_runs.watch(call, seconds or limits.TOOL_SECONDS, self.tool_timed_out)
+
     def awaits(self, call_id: str) -> bool:
         """Whether the turn waits for this call. The framework must not ask the model about it."""
         return call_id in self._scene.turn.running
@@ -181,21 +194,25 @@ class Driver:
         may_reply: bool,
     ) -> None:
         """A tool gave its result. It may have added instructions to the app's `messages`."""
+        self._tool_runs.unwatch(call)
         if self.awaits(call.id):
             self._machine.app_wrote(messages)
         step = self._scene.visit.step
         # An empty result gets no reply, unless the step is waiting for it.
-        wants_reply = bool(result or (step and call.name in step.tools))
+        wants_reply = bool(self.shown(result) or (step and call.name in step.tools))
         self.tasks.tool_returned(call, result, failed=failed, reply=may_reply and wants_reply)
         self._host.wake()
 
     def tool_timed_out(self, call: ToolCall) -> None:
         """The framework gave up on a tool."""
-        self.tasks.tool_returned(call, failure(call, "a time-out"), failed=True)
-        self._host.wake()
+        self._tool_runs.unwatch(call)
+        if self.awaits(call.id):
+            self.tasks.tool_returned(call, failure(call, "a time-out"), failed=True)
+            self._host.wake()
 
     def tool_detached(self, call: ToolCall) -> None:
         """A tool goes on in the background, and the turn does not wait for it."""
+        self._tool_runs.unwatch(call)
         self.tasks.tool_detached(call)
         self._host.wake()
 
@@ -248,6 +265,13 @@ class Driver:
             verdict = await self._side_models.decide(model, request, seconds, at_end=at_end)
             record(verdict)
         return verdict
+
+    async def _shut_down(self, reason: str) -> None:
+        await self._scene.state.settle_held()
+        await self._tool_runs.wait_for_closing_tools()
+        for finish in self._scene.ledger.finishers:
+            await finish(reason)
+        await self._host.hang_up()
 
     def _stop(self) -> Collection[asyncio.Future[None]]:
         messages, said = self._host.last_words() or (None, 0)

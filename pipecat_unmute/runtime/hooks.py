@@ -33,6 +33,7 @@ class CallHooks(Generic[ValuesT]):
         self._newest: asyncio.Task[None] | None = None
         self._end: CallEnd[ValuesT] | None = None
         ledger_of(state).listeners.append(self._dispatch)
+        ledger_of(state).finishers.append(self.end)
 
     def on(self, *kinds: type[Event]) -> Callable[[HandlerT], HandlerT]:
         """A decorator that adds a handler for these kinds of event, or for all if none is given."""
@@ -48,11 +49,22 @@ class CallHooks(Generic[ValuesT]):
     async def end(self, reason: str = "ended") -> CallEnd[ValuesT]:
         """Settle the call, run the `CallEnd` handlers once, and return the result. Never raises."""
         await self.state.settle_held()
-        if self._end is None:
-            ledger = ledger_of(self.state)
-            confirmed = frozenset(ledger.record.confirmed)
-            self._end = CallEnd(reason, self.state.values, confirmed, tuple(ledger.dropped))
-            self._dispatch(self._end)
+        state = self.state
+        ledger = ledger_of(state)
+        is_first = self._end is None
+        end = CallEnd(
+            self._end.reason if self._end else reason,
+            state.values,
+            frozenset(ledger.record.confirmed),
+            tuple(ledger.dropped),
+            state.in_doubt,
+            state.runs,
+        )
+        # A closing tool that answers late changes what there is to report.
+        if self._end is None or end != self._end:
+            self._end = end
+        if is_first:
+            self._dispatch(end)
         await drain(self)
         return self._end
 

@@ -22,10 +22,12 @@ class DriversPart(NamedTuple):
     Attributes:
         stop: Stops the live call, and returns the closing tools that are still running.
         decide: Asks the last check, within so many seconds.
+        wake: Has the driver do what has become due.
     """
 
     stop: Callable[[], Collection[asyncio.Future[None]]]
     decide: Callable[[ModelRequest, float], Awaitable[Verdict]]
+    wake: Callable[[], None]
 
 
 class Settling:

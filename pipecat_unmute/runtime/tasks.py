@@ -1,10 +1,12 @@
 """The rules of one call, as a host sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pipecat_unmute.errors import SpecError
+from pipecat_unmute.events import Doubt
 from pipecat_unmute.ledger import LiveCall
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime.settling import Settling
@@ -19,6 +21,23 @@ from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.states import VoiceState
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _tells_changes(
+    method: Callable[Concatenate["CallTasks", P], T],
+) -> Callable[Concatenate["CallTasks", P], T]:
+    """For a method that can change the record: a snapshot stored on events must never be stale."""
+
+    @wraps(method)
+    def then_tell(self: "CallTasks", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        result = method(self, *args, **kwargs)
+        self._scene.ledger.tell_changes()
+        return result
+
+    return then_tell
 
 
 class CallTasks:
@@ -38,7 +57,9 @@ class CallTasks:
         self._conductor = Conductor(self._scene, self._machine)
         self._settling = Settling(self._scene, self._machine, self._conductor)
         ledger.reader = Reader(language, today)
-        ledger.call = LiveCall(self._machine.app_changed_values, self._settling.wait)
+        ledger.call = LiveCall(
+            self._machine.app_changed_values, self._doubt_resolved, self._settling.wait
+        )
 
     @property
     def step(self) -> str | None:
@@ -68,12 +89,23 @@ class CallTasks:
     def gave_up_after_tool_line(self, line: str) -> None:
         self._scene.apologies.after_tool = line
 
+    @property
+    def in_doubt_line(self) -> str:
+        """Spoken when it is not known whether a closing tool took effect."""
+        return self._scene.apologies.in_doubt
+
+    @in_doubt_line.setter
+    def in_doubt_line(self, line: str) -> None:
+        self._scene.apologies.in_doubt = line
+
     # The call.
 
+    @_tells_changes
     def start(self, messages: Sequence[Any] = ()) -> None:
         """Open the call in its resumed or starting task. `messages` were there before it."""
         self._machine.start(messages)
 
+    @_tells_changes
     def end(self, messages: Sequence[Any] | None = None, *, said: int = 1) -> None:
         """Settling begins, and live replies can no longer save. `messages` adds last words."""
         self._conductor.end(messages, said)
@@ -84,10 +116,15 @@ class CallTasks:
         """The caller made a sound, which may turn out to begin a turn."""
         self._machine.voice_detected()
 
+    def voice_faded(self) -> None:
+        """That sound is long over, and has begun no turn."""
+        self._machine.voice_faded()
+
     def caller_may_go_on(self, may: bool) -> None:
         """Whether the caller's voice ended only a moment ago. A closing tool waits while it did."""
         self._machine.voice_changed(VoiceState.RECENT if may else VoiceState.QUIET)
 
+    @_tells_changes
     def caller_started(self) -> None:
         """The caller's turn began."""
         self._machine.caller_started()
@@ -96,6 +133,7 @@ class CallTasks:
         """The reply, its speech and its tools were cancelled."""
         self._machine.interrupted()
 
+    @_tells_changes
     def caller_stopped(self, messages: Sequence[Any], *, said: int = 0) -> None:
         """The caller's speech ended with no words. `said` counts earlier ones that had no turn."""
         if said:
@@ -103,6 +141,7 @@ class CallTasks:
         else:
             self._machine.caller_stopped(messages)
 
+    @_tells_changes
     def turn(self, messages: Sequence[Any], *, said: int = 1, today: date | None = None) -> None:
         """A reply is wanted.
 
@@ -113,10 +152,12 @@ class CallTasks:
         """
         if today:
             self._machine.date_changed(today)
+        self._scene.ledger.note_edits()
         self._conductor.turn(messages, said)
 
     # What to do.
 
+    @_tells_changes
     def next(self) -> Action | None:
         """The next thing to do, or None until something else happens."""
         return self._conductor.next_action()
@@ -131,20 +172,25 @@ class CallTasks:
 
     # How it went.
 
+    @_tells_changes
     def replied(self, ask: Ask, reply: Reply) -> None:
         """The model answered. The answer to an interrupted `Ask` is ignored."""
         self._conductor.replied(ask, reply)
 
+    @_tells_changes
     def closing_tool_starts(self, call: ToolCall) -> bool:
         """Whether a `Run`'s closing tool may start now. If so it must be left to finish."""
         return self._conductor.closing_tool_starts(call)
 
+    @_tells_changes
     def tool_returned(
         self, call: ToolCall, result: object, *, failed: bool = False, reply: bool = True
     ) -> None:
         """A tool gave its result. `failed` means it raised, and `reply` that it wants an answer."""
+        self._scene.ledger.note_edits()
         self._conductor.tool_returned(call, result, raised=failed, reply=reply)
 
+    @_tells_changes
     def tool_detached(self, call: ToolCall) -> None:
         """A tool goes on in the background, and the turn does not wait for it."""
         self._conductor.tool_detached(call)
@@ -168,6 +214,11 @@ class CallTasks:
     def app_spoke(self) -> None:
         """The caller heard words from the app itself. Their next answer may be to those."""
         self._machine.app_spoke()
+
+    def _doubt_resolved(self, doubt: Doubt) -> None:
+        self._machine.app_resolved(doubt)
+        if self._settling.driver and not self._scene.has_ended:
+            self._settling.driver.wake()
 
 
 class Inside(NamedTuple):

@@ -1,7 +1,8 @@
-"""Runs one tool within its time limit, and shields a closing tool from barge-ins."""
+"""Keeps tools within their time limits, and shields a closing tool from barge-ins and hang-ups."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import TypeAlias
 
 from loguru import logger
@@ -12,9 +13,25 @@ from pipecat_unmute.runtime.background import Background
 from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.steps import wording
+from pipecat_unmute.values.tool_data import read_result
 
 TakeResult: TypeAlias = Callable[[object], Awaitable[None]]
 StartTool: TypeAlias = Callable[[TakeResult], Awaitable[object]]
+
+_action_key: ContextVar[str] = ContextVar("action_key")
+
+
+def action_key() -> str:
+    """In a closing tool: a key that is the same for each try of the action that it is running.
+
+    Give it to a payment or booking API as the idempotency key.
+
+    Raises:
+        RuntimeError: No closing tool is running.
+    """
+    if key := _action_key.get(None):
+        return key
+    raise RuntimeError("action_key() works only inside a closing tool.")
 
 
 def failure(call: ToolCall, cause: str) -> dict[str, str]:
@@ -23,7 +40,7 @@ def failure(call: ToolCall, cause: str) -> dict[str, str]:
 
 
 class ToolRuns:
-    """The tools that a host has the driver run.
+    """The tools of one call.
 
     Attributes:
         closing: One future for each closing tool that has yet to answer.
@@ -32,49 +49,97 @@ class ToolRuns:
     def __init__(self, tasks: CallTasks, background: Background, wake: Callable[[], None]) -> None:
         self.closing: set[asyncio.Future[None]] = set()
         self._tasks = tasks
-        self._closing_names = inside_of(tasks).scene.plan.closing_names
+        self._scene = inside_of(tasks).scene
         self._background = background
         self._wake = wake
+        self._shielded: set[asyncio.Task[None]] = set()
+        self._watches: dict[str, asyncio.Task[None]] = {}
 
     async def run(
         self, call: ToolCall, start: StartTool, keep: TakeResult, seconds: float | None
     ) -> None:
         """See `Driver.run_tool`."""
         answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        if call.name not in self._closing_names:
-            await self._run(call, start, keep, seconds, answered)
+        if call.name not in self._scene.plan.closing_names:
+            await self._run(call, start, keep, seconds or limits.TOOL_SECONDS, answered)
         elif self._tasks.closing_tool_starts(call):
+            step = self._scene.step
+            key = self._scene.route.progress(step.task).attempts[step.name].key
+            seconds = seconds or limits.CLOSING_TOOL_SECONDS
+            task = self._background.spawn(self._run(call, start, keep, seconds, answered, key))
             self.closing.add(answered)
+            self._shielded.add(task)
+            task.add_done_callback(self._shielded.discard)
             # `wait` leaves the task running when this one is cancelled.
-            task = self._background.spawn(self._run(call, start, keep, seconds, answered))
             await asyncio.wait([task])
         else:
             await keep({"refused": wording.NOT_RUN})
             self._wake()
+
+    async def wait_for_closing_tools(self) -> None:
+        """Wait until they have returned or run out of time. A tool never waits for itself."""
+        if self._shielded and not _action_key.get(None):
+            await asyncio.wait(self._shielded)
+
+    def watch(self, call: ToolCall, seconds: float, give_up: Callable[[ToolCall], None]) -> None:
+        """Give up on a call after so long, unless `unwatch` comes first."""
+
+        async def watch() -> None:
+            await asyncio.sleep(seconds)
+            give_up(call)
+
+        self._watches[call.id] = self._background.spawn(watch())
+
+    def unwatch(self, call: ToolCall) -> None:
+        """The call needs no more watching."""
+        if task := self._watches.pop(call.id, None):
+            task.cancel()
 
     async def _run(
         self,
         call: ToolCall,
         start: StartTool,
         keep: TakeResult,
-        seconds: float | None,
+        seconds: float,
         answered: asyncio.Future[None],
+        key: str = "",
     ) -> None:
-        async def answer(result: object, *, failed: bool = False) -> None:
-            if answered.done():
-                return
-            answered.set_result(None)
+        results: list[object] = []
+
+        async def report(result: object, *, failed: bool) -> None:
+            if not answered.done():
+                answered.set_result(None)
             self.closing.discard(answered)
             self._tasks.tool_returned(call, result, failed=failed)
-            await keep(result)
+            await keep(read_result(result, self._scene.plan.secret_names).shown)
             self._wake()
 
-        try:
-            async with asyncio.timeout(seconds or limits.CLOSING_TOOL_SECONDS):
+        async def answer(result: object) -> None:
+            # Only the first result counts. It counts even if the tool was given up on.
+            if not results:
+                results.append(result)
+                await report(result, failed=False)
+
+        async def use_tool() -> BaseException | None:
+            _action_key.set(key)
+            try:
                 await start(answer)
                 # A tool may return first, and answer from a task of its own.
                 await asyncio.wait([answered])
-        except Exception as error:
-            kind = "closing tool" if call.name in self._closing_names else "tool"
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                return error
+            return None
+
+        # The tool has a task of its own, since it may ignore a cancellation or raise one itself.
+        tool = asyncio.create_task(use_tool())
+        self._background.track(tool)
+        try:
+            await asyncio.wait([tool], timeout=seconds)
+        finally:
+            tool.cancel()
+        error = tool.result() if tool.done() else TimeoutError()
+        if error:
+            kind = "closing tool" if key else "tool"
             logger.error(f"The {kind} {call.name!r} failed with {describe(error)}.")
-            await answer(failure(call, type(error).__name__), failed=True)
+            if not results:
+                await report(failure(call, type(error).__name__), failed=True)

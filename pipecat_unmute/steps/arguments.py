@@ -20,6 +20,10 @@ def settled(scene: Scene, call: ToolCall) -> ToolCall:
     parameters = scene.step.parameters[call.name]
     arguments = {name: bounded(name, value) for name, value in call.arguments.items()}
     known = _known(scene, parameters)
+    # An argument that is the state's value in the tool's type is not read as a new value.
+    for name, value in known.items():
+        if arguments.get(name) == _as_argument(scene, name, value, None, parameters[name]):
+            del arguments[name]
     given = as_values(scene, arguments)
     chosen = {name: _choose(scene, name, given, known) for name in given.keys() & parameters}
     for name, value in (known | chosen).items():
@@ -56,7 +60,16 @@ def changes(scene: Scene, call: ToolCall) -> Json:
     """The values of a settled call that the state does not hold."""
     values = as_values(scene, call.arguments)
     known = as_values(scene, _known(scene, values))
-    return {name: value for name, value in values.items() if value != known.get(name)}
+    parameters = scene.step.parameters[call.name]
+
+    def is_the_states(name: str) -> bool:
+        # A list that went to a text parameter would not read back as the same list.
+        if name not in known or name not in parameters:
+            return False
+        as_passed = _as_argument(scene, name, known[name], None, parameters[name])
+        return bool(values[name] == known[name] or call.arguments[name] == as_passed)
+
+    return {name: value for name, value in values.items() if not is_the_states(name)}
 
 
 def has_evidence(scene: Scene, call: ToolCall) -> bool:

@@ -1,17 +1,28 @@
 """Writes the record, for the machine. It changes the record first, then tells the listeners."""
 
 from collections.abc import Collection
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped, DropReason, Held, Saved, StepEnded
 from pipecat_unmute.ledger import Ledger
-from pipecat_unmute.model import Json
-from pipecat_unmute.record import Hold, Origin, TaskRecord
+from pipecat_unmute.model import Json, ToolCall
+from pipecat_unmute.record import Attempt, Hold, Origin, RunRecord, TaskRecord
 from pipecat_unmute.steps.decisions import Save
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Provisional, Route
 from pipecat_unmute.values.store import only
+
+
+class Cleared(NamedTuple):
+    """What a new run has taken out of the state, in case that run never saves anything."""
+
+    task: str
+    values: Json
+    origins: dict[str, Origin]
+    confirmed: list[str]
 
 
 class Bookkeeper:
@@ -22,24 +33,69 @@ class Bookkeeper:
         self._route = route
         self._ledger = ledger
         self._record = ledger.record
+        self._cleared: Cleared | None = None
+        self._last_completed: tuple[str, TaskRecord] | None = None
 
     # Tasks and steps.
 
-    def start_task(self, task: str) -> None:
-        """Start a task, or resume it."""
-        self._record.task = task
-        self._record.tasks.setdefault(task, TaskRecord())
+    def start_task(self, task: str) -> bool:
+        """Start a task, or resume it. True if it is a new order, for which the last was cleared."""
+        record = self._record
+        is_new_run = task in record.finished and task not in record.tasks
+        is_new_order = is_new_run and any(step.rules for step in self._plan.steps[task])
+        if is_new_order:
+            self._clear_last_run(task)
+        record.task = task
+        record.tasks.setdefault(task, TaskRecord())
+        return is_new_order
 
     def leave_task(self) -> None:
         """Set the current task aside. It can be resumed."""
         self._record.task = None
 
     def complete_task(self, task: str) -> None:
-        """End a task. Starting it again is a new run."""
-        self._record.task = None
-        del self._record.tasks[task]
-        if task not in self._record.finished:
-            self._record.finished.append(task)
+        """End a task, and keep what it saved. Starting it again is a new run."""
+        record = self._record
+        run = self._run_so_far(task)
+        progress = record.tasks.pop(task)
+        record.task = None
+        if not progress.done:
+            # Every step was skipped, so nothing has happened.
+            self.undo_empty_run()
+            return
+        record.runs.append(run)
+        self._last_completed = task, progress
+        if task not in record.finished:
+            record.finished.append(task)
+
+    def take_up_again(self, step: Step) -> None:
+        """Reopen the step that has just ended, even if that ended its task."""
+        record = self._record
+        if step.task not in record.tasks:
+            assert self._last_completed
+            task, record.tasks[step.task] = self._last_completed
+            record.task = task
+            record.runs.pop()
+            if all(run.task != task for run in record.runs):
+                record.finished.remove(task)
+        self._reopen(step)
+
+    def undo_empty_run(self) -> None:
+        """A new order that saved nothing leaves no trace. A model may start one by mistake."""
+        if self._cleared is None:
+            return
+        record = self._record
+        task, values, origins, confirmed = self._cleared
+        self._cleared = None
+        record.tasks.pop(task, None)
+        if record.task == task:
+            record.task = None
+        # What the app has set since stays.
+        names = values.keys() - record.origins.keys()
+        with suppress(InvalidValue):
+            self._ledger.store.change(only(values, names))
+            record.origins |= only(origins, names)
+            record.confirmed += [name for name in confirmed if name in names]
 
     def advance(self, task: str, after: Step | None) -> Step | None:
         """The task's next step to run. Those that are skipped on the way are reported."""
@@ -53,7 +109,8 @@ class Bookkeeper:
     def mark_done(self, step: Step) -> None:
         """End a step."""
         progress = self._route.progress(step.task)
-        progress.done.append(step.name)
+        if step.name not in progress.done:
+            progress.done.append(step.name)
         progress.redo = [name for name in progress.redo if name != step.name]
 
     def redo(self, step: Step) -> None:
@@ -73,19 +130,28 @@ class Bookkeeper:
 
     # Closing tools.
 
-    def mark_in_doubt(self, step: Step) -> None:
-        """A closing tool has started, so it may have acted whatever happens next."""
-        in_doubt = self._route.progress(step.task).in_doubt
-        if step.name not in in_doubt:
-            in_doubt.append(step.name)
+    def mark_in_doubt(self, step: Step, call: ToolCall) -> str:
+        """A closing tool starts, so it may have acted whatever happens next. Returns its key."""
+        progress = self._route.progress(step.task)
+        is_retry = self._route.repeats_attempt(step, call)
+        key = progress.attempts[step.name].key if is_retry else uuid4().hex
+        progress.attempts[step.name] = Attempt(call.name, key, self._route.digest(call, key))
+        if step.name not in progress.in_doubt:
+            progress.in_doubt.append(step.name)
+        self._cleared = None
+        return key
 
     def clear_doubt(self, step: Step) -> None:
-        """The closing tool has said how it went."""
-        self._route.progress(step.task).in_doubt.remove(step.name)
+        """The closing tool has said how it went. Another call of it would be a new action."""
+        if self._route.is_in_doubt(step):
+            self._ledger.forget_doubt(step.task, step.name)
+            del self._route.progress(step.task).attempts[step.name]
 
     def mark_closed(self, step: Step) -> None:
         """The closing tool has succeeded."""
-        self._route.progress(step.task).closed.append(step.name)
+        closed = self._route.progress(step.task).closed
+        if step.name not in closed:
+            closed.append(step.name)
 
     # Held values.
 
@@ -118,6 +184,7 @@ class Bookkeeper:
         self._note_trust(step, save, changed)
         self._note_provisional(step, save, before)
         self._record.hold = None
+        self._cleared = None
         if save.ends_step:
             self.mark_done(step)
         cleared = [self._clear(later) for later in applied_before if not route.still_applies(later)]
@@ -149,6 +216,41 @@ class Bookkeeper:
             route.progress(step.task).appended.get(step.name, {}).pop(name, None)
             self._reopen(step)
             self._ledger.emit(Dropped(step.name, offered, "no_evidence"))
+
+    def _run_so_far(self, task: str) -> RunRecord:
+        record = self._record
+        steps = {step.name for step in self._plan.steps[task]}
+        names = {name for name, origin in record.origins.items() if origin.step in steps}
+        appended: dict[str, list[Any]] = {}
+        for lists in self._route.progress(task).appended.values():
+            for name, items in lists.items():
+                appended.setdefault(name, []).extend(items)
+        values = only(self._ledger.store.inputs(), names)
+        return RunRecord(task, values, [n for n in record.confirmed if n in names], appended)
+
+    def _clear_last_run(self, task: str) -> None:
+        """Take the last order's values out of the state. They stay in its `RunRecord`."""
+        record = self._record
+        now = self._run_so_far(task)
+        last = next((run for run in reversed(record.runs) if run.task == task), None)
+        if last is None:
+            # It finished before a version 1 snapshot, which kept no runs.
+            last = now
+            record.runs.append(now)
+        self._cleared = Cleared(task, now.values, only(record.origins, now.values), now.confirmed)
+        kept = {
+            name: _without_items(now.values[name], items)
+            for name, items in last.appended.items()
+            if name in now.values
+        }
+        try:
+            self._ledger.forget(now.values, keep=kept)
+        except InvalidValue:
+            # One has no default, or another value depends on it. The rest can still go.
+            for name in now.values:
+                with suppress(InvalidValue):
+                    self._ledger.forget([name], keep=only(kept, [name]))
+            self._ledger.unconfirm(now.values)
 
     def _note_trust(self, step: Step, save: Save, changed: Collection[str]) -> None:
         record = self._record
@@ -196,3 +298,11 @@ class Bookkeeper:
         progress = self._route.progress(step.task)
         progress.done = [name for name in progress.done if name != step.name]
         self._ledger.unconfirm(step.variables)
+
+
+def _without_items(items: list[Any], removed: list[Any]) -> list[Any]:
+    left = list(items)
+    for item in removed:
+        if item in left:
+            left.remove(item)
+    return left

@@ -1,10 +1,9 @@
 """Closing tools: when one may run, and what its result ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.spec import FinishRule
 from pipecat_unmute.steps import arguments, read_back, saving, wording
 from pipecat_unmute.steps.decisions import (
     Decision,
@@ -20,8 +19,8 @@ from pipecat_unmute.steps.scene import Scene, Tried
 from pipecat_unmute.steps.states import ReadBackState
 from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.values import template
-from pipecat_unmute.values.language import fold
-from pipecat_unmute.values.store import only, plain
+from pipecat_unmute.values.store import only
+from pipecat_unmute.values.tool_data import ToolData
 
 
 def objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str | None:
@@ -33,6 +32,8 @@ def objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str | 
         return wording.ALREADY_RAN.format(tool=call.name, names=names)
     if any(scene.rule_for(other) for other in taken):
         return wording.ONE_AT_A_TIME
+    if not scene.route.may_run(scene.step, call):
+        return wording.STILL_IN_DOUBT
     if isinstance(scene.closing, Tried):
         return wording.ASK_BEFORE_RETRY.format(tool=call.name)
     return None
@@ -57,6 +58,9 @@ def on_start(scene: Scene, call: ToolCall) -> list[Decision]:
     pending = scene.visit.read_back
     if scene.caller_is_speaking or (pending and pending.state is not ReadBackState.AGREED):
         return [WithdrawCall(call)]
+    if not scene.route.may_run(scene.step, call):
+        # It was waiting for quiet when an earlier try turned out to have succeeded.
+        return [WithdrawCall(call)]
     agreed: set[str] = set()
     if pending:
         # The caller has now agreed to these, whatever the tool makes of them.
@@ -64,7 +68,9 @@ def on_start(scene: Scene, call: ToolCall) -> list[Decision]:
     return [StartClosingTool(call, agreed)]
 
 
-def on_success(scene: Scene, call: ToolCall, result: object, *, must_reply: bool) -> list[Decision]:
+def on_success(
+    scene: Scene, call: ToolCall, result: ToolData, *, must_reply: bool
+) -> list[Decision]:
     """Save what the tool used and what it returned, and end the step."""
     step = scene.step
     used = _values_used(scene, call)
@@ -74,10 +80,9 @@ def on_success(scene: Scene, call: ToolCall, result: object, *, must_reply: bool
         for earlier in scene.route.earlier(step)
         if scene.route.is_rerun(earlier) and not earlier.variables.isdisjoint(used)
     ]
-    data = plain(result)
-    named = {**call.arguments, **data} if isinstance(data, dict) else call.arguments
+    source = result.whole if isinstance(result.whole, list) else _named(call, result.whole)
     try:
-        values = used | step.read(data if isinstance(data, list) else named, scene.reader)
+        values = used | step.read(source, scene.reader)
     except InvalidValue as error:
         return [*corrected, *_stay_open(scene, call, used, str(error))]
     ruling = saving.rule_on(scene, Proposal(values, "tool", vouched=values.keys()))
@@ -85,26 +90,13 @@ def on_success(scene: Scene, call: ToolCall, result: object, *, must_reply: bool
         return [*corrected, *_stay_open(scene, call, used, ruling.reason)]
     decisions = [*corrected, *ruling.decisions, EndStep("finished")]
     if line := step.rules[call.name].say:
-        decisions.append(SayResult(line, named, must_reply))
+        decisions.append(SayResult(line, _named(call, result.public), must_reply))
     return decisions
 
 
-def is_success(rule: FinishRule, result: object) -> bool:
-    """Whether a closing tool's result matches its rule."""
-    if not rule.success:
-        return result is not False and not is_error(result)
-    for path, wanted in rule.success.items():
-        allowed = wanted if isinstance(wanted, tuple | list | set | frozenset) else [wanted]
-        if _loose(template.dig(result, path.split("."))) not in map(_loose, allowed):
-            return False
-    return True
-
-
-def is_error(result: object) -> bool:
-    """Whether a result reports a failure in one of the usual ways."""
-    if not isinstance(result, Mapping):
-        return False
-    return bool(result.get("error")) or any(result.get(key) is False for key in ("success", "ok"))
+def _named(call: ToolCall, data: object) -> Json:
+    """A call's arguments, with the fields of its result over them."""
+    return {**call.arguments, **data} if isinstance(data, dict) else dict(call.arguments)
 
 
 def _stay_open(scene: Scene, call: ToolCall, used: Json, reason: str) -> list[Decision]:
@@ -122,7 +114,9 @@ def _values_read_back(scene: Scene, call: ToolCall) -> Json:
     said = template.paths(scene.step.rules[call.name].confirm)
     answers = {name for earlier in scene.route.earlier(scene.step) for name in earlier.variables}
     from_state = only(scene.ledger.store.inputs(), {name for name in answers if (name,) in said})
-    return from_state | arguments.as_values(scene, call.arguments)
+    passed = arguments.as_values(scene, call.arguments)
+    unchanged = only(scene.ledger.store.inputs(), passed.keys() - arguments.changes(scene, call))
+    return from_state | passed | unchanged
 
 
 def _values_used(scene: Scene, call: ToolCall) -> Json:
@@ -131,7 +125,3 @@ def _values_used(scene: Scene, call: ToolCall) -> Json:
     from_steps = {name for name, origin in record.origins.items() if origin.source != "given"}
     unconfirmed = from_steps - set(record.confirmed)
     return only(_values_read_back(scene, call), arguments.changes(scene, call).keys() | unconfirmed)
-
-
-def _loose(value: object) -> str:
-    return fold(str(plain(value)))

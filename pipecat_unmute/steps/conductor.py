@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pipecat_unmute.events import ToolOutcome
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import (
     answering,
@@ -16,11 +17,14 @@ from pipecat_unmute.steps import (
     triage,
 )
 from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Run, Verdict
-from pipecat_unmute.steps.decisions import RunTools, StartClosingTool
+from pipecat_unmute.steps.decisions import EndStep, RunTools, SayInDoubt, StartClosingTool
 from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.states import LastReply, TurnState, VoiceState
 from pipecat_unmute.steps.visit import ToolResult
+from pipecat_unmute.values import outcomes
+from pipecat_unmute.values.tool_data import ToolData, read_result
 
 
 class Conductor:
@@ -33,7 +37,7 @@ class Conductor:
     def turn(self, messages: Sequence[Any], said: int) -> None:
         """A reply is wanted."""
         self._machine.turn_began(messages, said)
-        self._machine.apply(corrections.taken_back(self._scene, said))
+        self._machine.apply(corrections.on_words(self._scene, said))
 
     def next_action(self) -> Action | None:
         """The next thing for the host to do, or None until something else happens."""
@@ -41,10 +45,11 @@ class Conductor:
         turn = scene.turn
         if turn.is_asking or (scene.caller_is_speaking and turn.state is not TurnState.OPEN):
             return None
+        has_work = scene.survives_barge_in or turn.agenda or turn.running
+        if not (has_work or scene.caller_is_speaking or scene.has_ended):
+            self._apply_what_waited()
         if scene.survives_barge_in:
             return self._machine.take_surviving_action()
-        if not (turn.agenda or turn.running or scene.caller_is_speaking or scene.has_ended):
-            self._apply_what_waited()
         if turn.agenda:
             return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
         if not turn.is_due or scene.is_waiting:
@@ -81,11 +86,19 @@ class Conductor:
         """A tool gave its result."""
         scene = self._scene
         was_awaited = call.id in scene.turn.running
+        data = read_result(result, scene.plan.secret_names)
         if scene.closing_call and call.id == scene.closing_call.id:
-            self._closing_tool_returned(call, result, raised=raised)
+            self._closing_tool_returned(call, data, raised=raised)
+        elif call.id in scene.unanswered:
+            step, _ = scene.unanswered[call.id]
+            self._machine.late_result(call, data, _outcome(step, call, data, raised=raised))
+            if scene.has_ended:
+                self._apply_late_success()
         else:
-            outcome = ToolResult(result, succeeded=not (raised or closing.is_error(result)))
-            self._machine.tool_returned(call, outcome, raised=raised, reply=reply)
+            succeeded = not (raised or outcomes.reports_an_error(data.whole))
+            self._machine.tool_returned(
+                call, ToolResult(data, succeeded), raised=raised, reply=reply
+            )
         if was_awaited and not scene.turn.running:
             self._machine.all_tools_returned()
             self._apply_built_ins()
@@ -101,13 +114,13 @@ class Conductor:
         """Settling begins. `messages` holds the caller's last words."""
         if messages is not None:
             self._machine.hear(messages, said)
-            self._machine.apply(corrections.taken_back(self._scene, said))
+            self._machine.apply(corrections.on_words(self._scene, said))
         self._machine.end()
 
     def last_check(self) -> Check | None:
         """Settle what needs no model, and return the one check that does."""
+        self._apply_late_success()
         self._machine.apply(ending.unfinished_closing_call(self._scene))
-        self._machine.closing_tool_abandoned()
         move = ending.last_move(self._scene)
         if isinstance(move, Check):
             return move
@@ -129,6 +142,7 @@ class Conductor:
         """The app's tools run first, under the step that called them. Built-in calls follow."""
         visit = self._scene.visit
         calls = triage.triage_calls(self._scene, reply.calls)
+        self._machine.note_offers(reply.calls)
         self._machine.reply_called(calls.built_ins, reply.reasoning, runs_tools=bool(calls.to_run))
         self._machine.apply(calls.refusals)
         if calls.to_run:
@@ -140,16 +154,29 @@ class Conductor:
     def _apply_built_ins(self) -> None:
         self._machine.apply(built_ins.decide(self._scene, self._machine.take_built_ins()))
 
-    def _closing_tool_returned(self, call: ToolCall, result: object, *, raised: bool) -> None:
+    def _closing_tool_returned(self, call: ToolCall, data: ToolData, *, raised: bool) -> None:
         scene = self._scene
         must_reply = scene.turn.is_due
-        succeeded = not raised and closing.is_success(scene.step.rules[call.name], result)
-        self._machine.closing_tool_returned(call, ToolResult(result, succeeded), raised=raised)
-        if succeeded:
-            self._machine.apply(closing.on_success(scene, call, result, must_reply=must_reply))
+        outcome = _outcome(scene.step, call, data, raised=raised)
+        self._machine.closing_tool_returned(call, data, outcome)
+        if outcome == "succeeded":
+            self._machine.apply(closing.on_success(scene, call, data, must_reply=must_reply))
+        elif outcome != "failed":
+            self._machine.apply([SayInDoubt()])
+
+    def _apply_late_success(self) -> None:
+        late = self._machine.take_late_success()
+        if late and late.call and late.result:
+            must_reply = self._scene.turn.is_due
+            self._machine.apply(
+                closing.on_success(self._scene, late.call, late.result.data, must_reply=must_reply)
+            )
+        elif late:
+            self._machine.apply([EndStep("finished")])
 
     def _apply_what_waited(self) -> None:
         """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
+        self._apply_late_success()
         if verdict := self._machine.take_verdict():
             self._apply_verdict(verdict)
             self._cover_withheld_reply()
@@ -175,3 +202,9 @@ class Conductor:
         self._machine.withheld_reply_covered()
         if not scene.turn.is_due:
             self._machine.apply(speaking.after_withheld_reply(scene))
+
+
+def _outcome(step: Step, call: ToolCall, data: ToolData, *, raised: bool) -> ToolOutcome:
+    if raised:
+        return "no_result"
+    return outcomes.closing_outcome(data.whole, step.rules[call.name].success, call.name)

@@ -1,11 +1,11 @@
 """Notices that the caller took back an earlier answer. Only their own words can show that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipecat_unmute.steps import weighing
 from pipecat_unmute.steps.actions import Verdict
-from pipecat_unmute.steps.decisions import Reopen
+from pipecat_unmute.steps.decisions import Continue, Decision, Reopen
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.values import evidence
@@ -14,10 +14,17 @@ from pipecat_unmute.values.mentions import Mention, Mentions
 from pipecat_unmute.values.utterance import Utterance
 
 
+def on_words(scene: Scene, turns: int) -> Sequence[Decision]:
+    """What the caller's last turns do to their earlier answers."""
+    if not turns:
+        return []
+    return taken_back(scene, turns) or ([Continue(turns)] if _goes_on(scene, turns) else [])
+
+
 def taken_back(scene: Scene, turns: int) -> list[Reopen]:
     """Reopen the steps whose answers the caller's last turns plainly take back."""
     step = scene.visit.step
-    if not turns or step is None or scene.closing_call or not scene.route.earlier(step):
+    if step is None or scene.closing_call or not scene.route.earlier(step):
         return []
     said = _last_words(scene, turns)
     if not _may_object(scene, said.utterance):
@@ -60,6 +67,27 @@ def named_by_check(scene: Scene, verdict: Verdict) -> list[Reopen]:
         # A model that names several steps is guessing. Code would have seen a new day or number.
         backed = [s for s in chosen if len(chosen) == 1 or _takes(scene, s.variables, "text")]
     return [Reopen(earlier, {}) for earlier in backed]
+
+
+def _goes_on(scene: Scene, turns: int) -> bool:
+    """Whether the words may be the rest of the last step's answer, as "dot uk" is of an address.
+
+    The caller began them before anything else played, so they answer no later question.
+    """
+    last = scene.just_saved.step if scene.just_saved else None
+    said = _last_words(scene, turns)
+    words = said.utterance
+    if last is None or scene.visit.is_answered or words.has("farewell"):
+        return False
+    if _mentions_for(scene, last, said):
+        return True
+    is_next_answer = scene.visit.step and _mentions_for(scene, scene.visit.step, said)
+    if is_next_answer or not words.unknown:
+        return False
+    kinds = {p.kind for name in last.variables for p in evidence.kinds_of(scene.plan.fields[name])}
+    if kinds & {"date", "time", "number"} and (said.numbers or said.calendar_words()):
+        return True
+    return not kinds <= {"date", "time", "number", "choice", "yes_no"}
 
 
 def _last_words(scene: Scene, turns: int = 1) -> Mentions:

@@ -40,6 +40,13 @@ class Reopen:
     values: Json
 
 
+@dataclass(frozen=True)
+class Continue:
+    """The caller's new words go on with the answer that ended the last step, so return to it."""
+
+    turns: int
+
+
 @dataclass(frozen=True, repr=False)
 class ForgetCorrections:
     """These reopened steps' new values have been dealt with."""
@@ -93,7 +100,7 @@ class NoteUnproven:
 
 @dataclass(frozen=True, repr=False)
 class NoteIncomplete:
-    """Remember the latest values that lacked a required one, to report them likewise."""
+    """Remember values that lacked a required one, to report them likewise."""
 
     values: Json
 
@@ -215,6 +222,11 @@ class SayResult:
     must_reply: bool
 
 
+@dataclass(frozen=True)
+class SayInDoubt:
+    """Tell the caller that nobody knows whether the closing tool took effect."""
+
+
 # Speech and checks.
 
 
@@ -244,6 +256,7 @@ Decision: TypeAlias = (
     StartTask
     | EndStep
     | Reopen
+    | Continue
     | ForgetCorrections
     | Save
     | HoldValues
@@ -266,6 +279,7 @@ Decision: TypeAlias = (
     | MarkDone
     | ReportRefusal
     | SayResult
+    | SayInDoubt
     | Announce
     | SayInstead
     | Apologise

@@ -18,13 +18,13 @@ from pipecat_unmute.steps.visit import Proposal
 
 
 def unfinished_closing_call(scene: Scene) -> list[Decision]:
-    """Report a closing tool that has not answered, or that was about to run."""
+    """Report a closing tool that was about to run."""
     if scene.visit.step is None:
         return []
     name = scene.step.name
     pending = scene.visit.read_back
     if scene.closing_call:
-        return [Dropped(name, scene.closing_call.arguments, "tool_timed_out")]
+        return []
     if pending and not pending.proposal:
         return [Dropped(name, pending.call.arguments, "tool_not_run")]
     for action in scene.turn.agenda:
@@ -37,7 +37,7 @@ def last_move(scene: Scene) -> list[Decision] | Check:
     """What code can settle by itself, or else the one check that a model must answer."""
     visit = scene.visit
     hold = scene.record.hold
-    if visit.step is None:
+    if visit.step is None or scene.closing_call:
         return []
     pending = visit.read_back
     if pending and pending.proposal and agreement.stance_on(scene, pending) == "yes":
@@ -46,7 +46,9 @@ def last_move(scene: Scene) -> list[Decision] | Check:
         return _save(scene, {}, hold.values)
     if hold and (scene.sounds_since_words or not visit.turns):
         return [DropHold("unclear_speech")]
-    if hold or visit.can_be_checked or _was_taken_back(scene):
+    # A step that ends by a closing tool is never finished by a model's word.
+    can_finish = not scene.route.awaits_closing_tool(visit.step)
+    if can_finish and (hold or visit.can_be_checked or _was_taken_back(scene)):
         return requests.finish_check(scene)
     if corrections.may_be_missed(scene):
         return requests.correction_check(scene)
@@ -59,7 +61,7 @@ def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
     if isinstance(verdict, str):
         return [DropHold(verdict)]
     if verdict.name == "finish":
-        return _save(scene, dict(verdict.arguments), hold.values if hold else {})
+        return _save(scene, dict(verdict.arguments), hold.values if hold else {}, is_verdict=True)
     # An earlier answer that the caller took back stays, but is no longer confirmed.
     return [*corrections.named_by_check(scene, verdict), DropHold("not_agreed")]
 
@@ -77,18 +79,18 @@ def _objects_to_hold(scene: Scene, held: Json) -> bool:
     return scene.visit.turns > 0 and (is_plain or is_ruled_out)
 
 
-def _save(scene: Scene, arguments: Json, held: Json) -> list[Decision]:
+def _save(scene: Scene, arguments: Json, held: Json, *, is_verdict: bool = False) -> list[Decision]:
     """Save a verdict's arguments, with the held values for any that it leaves out."""
     try:
         values = scene.step.read(arguments, scene.reader, defaults=held)
     except MissingValue as error:
-        return [NoteIncomplete(scene.visit.incomplete | error.given)]
+        return [NoteIncomplete(error.given)]
     except InvalidValue:
         return _drop_invalid(scene, arguments, held, [])
     if not scene.visit.is_answered and scene.route.repeats_old_answer(scene.step, values):
         return []
     kept = {name: value for name, value in held.items() if values.get(name) == value}
-    if arguments and kept and _objects_to_hold(scene, kept):
+    if is_verdict and kept and _objects_to_hold(scene, kept):
         return [DropHold("not_agreed")]
     ruling = saving.rule_on(scene, Proposal(values, "call_end", vouched=kept.keys()))
     if ruling.outcome == "saved":

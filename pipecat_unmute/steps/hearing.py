@@ -11,7 +11,7 @@ from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.values.evidence import Exchange
 from pipecat_unmute.values.language import fold
 from pipecat_unmute.values.mentions import Mentions
-from pipecat_unmute.values.results import as_data, leaves
+from pipecat_unmute.values.results import leaves
 from pipecat_unmute.values.store import plain
 from pipecat_unmute.values.utterance import Utterance
 
@@ -32,6 +32,8 @@ class Hearing:
         self._read: dict[str, Mentions] = {}
         self.returned: deque[Any] = deque(maxlen=_MAX_LEAVES)
         self.from_tools: set[str] = set()
+        # How many of the caller's latest messages can be evidence. None means all.
+        self._own_turns: int | None = None
 
     def understand(self, text: str) -> Mentions:
         """The words and mentions in a text."""
@@ -52,7 +54,16 @@ class Hearing:
             if role == "user":
                 found.append(Exchange(self.understand(line), self.understand(text)))
             line = text if role == "assistant" else ""
-        return found
+        return found if self._own_turns is None else found[-self._own_turns :]
+
+    def note_turns(self, count: int) -> None:
+        """The caller has added so many messages."""
+        if self._own_turns is not None:
+            self._own_turns += count
+
+    def start_afresh(self, turns: int) -> None:
+        """A new order begins. The caller's words before their last turns were about the old one."""
+        self._own_turns = max(turns, 1)
 
     def without_questions(self, said: Mentions) -> Mentions:
         """Words without the sentences that only ask, such as "Are you open on Friday?"."""
@@ -72,10 +83,10 @@ class Hearing:
         """`last_words`, understood."""
         return self.understand(self.last_words(turns))
 
-    def note_result(self, call: ToolCall, result: object) -> None:
+    def note_result(self, call: ToolCall, data: Any) -> None:
         """Keep what a tool returned. What it only echoed is still the model's word."""
         given = {fold(str(leaf)) for _, leaf in leaves(plain(call.arguments))}
-        found = (leaf for _, leaf in leaves(as_data(result)))
+        found = (leaf for _, leaf in leaves(data))
         self.returned.extend(leaf for leaf in found if fold(str(leaf)) not in given)
 
     def note_saved(self, name: str, value: object, *, by_a_tool: bool) -> None:

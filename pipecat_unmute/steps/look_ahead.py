@@ -41,8 +41,8 @@ def _task_to_start(scene: Scene) -> str | None:
         return None
     candidates = list(scene.record.tasks)
     if not scene.record.finished:
-        candidates += scene.plan.task_tools
-    return next((task for task in candidates if task in scene.plan.task_tools), None)
+        candidates += scene.task_tools
+    return next((task for task in candidates if task in scene.task_tools), None)
 
 
 def _step_may_end(scene: Scene) -> bool:

@@ -11,6 +11,8 @@ These rules couple them:
 - A barge-in throws the `Turn` away. The step, the check and a running closing tool go on.
 - Entering a step makes a reply due, and ends the check and the summary of the step before.
 - A closing tool that has run stays `Tried` until the caller speaks in its step.
+- One that is in doubt stays so in the record, whatever the caller says, until its result comes or
+  the app resolves it.
 - Once the call is settling, no step is entered and no refusal asks for a reply.
 """
 
@@ -22,7 +24,9 @@ from typing import Any, Literal, TypeAlias, TypeVar, assert_never
 from pipecat_unmute import limits
 from pipecat_unmute.events import (
     Checked,
+    ClosingToolEnded,
     ClosingToolStarted,
+    Doubt,
     Dropped,
     DropReason,
     Outcome,
@@ -30,13 +34,16 @@ from pipecat_unmute.events import (
     Settled,
     StepEnded,
     StepStarted,
+    ToolOutcome,
 )
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import decisions as do
 from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Run, Say, Summarize, Verdict
 from pipecat_unmute.steps.bookkeeping import Bookkeeper
+from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import (
     Decided,
+    LateSuccess,
     NoCheck,
     Pending,
     Ready,
@@ -50,6 +57,7 @@ from pipecat_unmute.steps.scene import (
 )
 from pipecat_unmute.steps.states import (
     CallPhase,
+    Cause,
     FinishState,
     LastReply,
     LineState,
@@ -59,7 +67,9 @@ from pipecat_unmute.steps.states import (
     TurnState,
     VoiceState,
 )
-from pipecat_unmute.steps.visit import HandBack, ReadBack, Speech, ToolResult, Visit
+from pipecat_unmute.steps.visit import HandBack, Offer, ReadBack, Speech, ToolResult, Visit
+from pipecat_unmute.values.spoken import is_absent
+from pipecat_unmute.values.tool_data import ToolData, read_result
 
 StateT = TypeVar("StateT")
 EventT = TypeVar("EventT")
@@ -185,11 +195,11 @@ class Machine:
         scene = self._scene
         scene.phase = _after(CALL, scene.phase, "settled")
         self._books.drop_hold("failed")
-        if scene.visit.incomplete:
-            self._emit(Dropped(scene.step.name, scene.visit.incomplete, "incomplete"))
-        self._report_unproven()
+        self._report_doubts()
+        self._report_unsaved()
         self._report_corrections()
         self._books.undo_provisional()
+        self._books.undo_empty_run()
         self._emit(Settled(open_step, saved=open_step != scene.visit.step_name))
 
     def date_changed(self, today: date) -> None:
@@ -199,6 +209,23 @@ class Machine:
     def app_changed_values(self, names: Collection[str]) -> None:
         """The steps that read them are asked again."""
         self._books.reopen_readers(names)
+
+    def app_resolved(self, doubt: Doubt) -> None:
+        """The app has put in the record how a closing tool went."""
+        scene = self._scene
+        scene.unanswered = {
+            call_id: (step, call)
+            for call_id, (step, call) in scene.unanswered.items()
+            if (step.task, step.name) != (doubt.task, doubt.step)
+        }
+        step = scene.visit.step
+        is_current = step is not None and (step.task, step.name) == (doubt.task, doubt.step)
+        if (
+            is_current
+            and not scene.closing_call
+            and not scene.route.awaits_closing_tool(scene.step)
+        ):
+            scene.late_success = LateSuccess()
 
     def app_offers(self, tool_names: Collection[str]) -> None:
         """The app offers these tools in every step."""
@@ -215,6 +242,11 @@ class Machine:
         scene = self._scene
         if not scene.caller_is_speaking:
             scene.caller = VoiceDetected(scene.visit.heard_so_far)
+
+    def voice_faded(self) -> None:
+        """A sound has turned out to begin no turn."""
+        if isinstance(self._scene.caller, VoiceDetected):
+            self._scene.caller = Silent()
 
     def voice_changed(self, voice: VoiceState) -> None:
         """The caller's voice is recent, or no longer is."""
@@ -256,10 +288,13 @@ class Machine:
         scene.caller = Silent()
         scene.caller_turns += 1
         scene.sounds_since_words = 0
+        scene.hearing.note_turns(said)
         scene.check = NoCheck()
         self._reset_rounds()
         self._books.mark_hold_answered()
         visit.turns += said
+        if heard.visit is visit or visit.turns > said:
+            scene.just_saved = None
         if heard.visit is visit:
             self._step(visit, "answered")
             visit.finish = FinishState.OFFERED
@@ -282,7 +317,8 @@ class Machine:
         self.hear(messages, said)
         if not said:
             turn.ended_tasks = old.ended_tasks
-            turn.untold_ids = old.untold_ids
+            turn.untold = old.untold
+            self._note_app_prompt()
         if said or old.built_ins:
             self._carry_over_tools(old)
 
@@ -300,6 +336,15 @@ class Machine:
             self._hang_up()
         state = TurnState.CUT_SHORT if scene.has_more_to_say else TurnState.INTERRUPTED
         scene.turn = Turn(state, ended_tasks=old.ended_tasks)
+
+    def _note_app_prompt(self) -> None:
+        """The model answers the app's own words, so a later yes is not a yes to a read-back."""
+        scene = self._scene
+        if scene.transcript.ends_on_instruction and scene.visit.is_open:
+            scene.turn.cause = Cause.APP
+            pending = scene.visit.read_back
+            if pending and pending.state in (ReadBackState.READING, ReadBackState.HEARD):
+                self._read_back(pending, "set_aside")
 
     def take_surviving_action(self) -> Say | HangUp:
         """The host takes the next action that a barge-in does not cancel."""
@@ -339,6 +384,16 @@ class Machine:
     def withheld_reply_covered(self) -> None:
         """Something else is about to be said in place of a withheld reply."""
         self._last_reply("covered")
+
+    def note_offers(self, calls: Iterable[ToolCall]) -> None:
+        """Remember what the model gave in `finish`, so that none of it can vanish unreported."""
+        visit = self._scene.visit
+        for call in calls:
+            if visit.step and call.name == "finish" and isinstance(call.arguments, Mapping):
+                given = read_result(call.arguments).whole
+                values = {name: value for name, value in given.items() if not is_absent(value)}
+                earlier = visit.offer.values if visit.offer else {}
+                visit.offer = Offer(earlier | values, "not_reached")
 
     def reply_called(
         self, built_ins: Sequence[ToolCall], reasoning: Iterable[Any], *, runs_tools: bool
@@ -393,21 +448,36 @@ class Machine:
         if visit.step and call.name in visit.step.tools and call.id in visit.call_ids:
             self._note_step_result(result)
 
-    def closing_tool_returned(self, call: ToolCall, result: ToolResult, *, raised: bool) -> None:
-        """The closing tool gave its result. One that raised stays in doubt."""
+    def closing_tool_returned(self, call: ToolCall, data: ToolData, outcome: ToolOutcome) -> None:
+        """The closing tool gave its result, or gave none."""
         scene = self._scene
+        result = ToolResult(data, outcome == "succeeded")
         scene.closing = Tried()
         self._reply("owed")
         self._note_answer(call, result)
         self._note_step_result(result)
-        if not raised:
-            self._books.clear_doubt(scene.step)
-        if result.succeeded:
-            self._books.mark_closed(scene.step)
+        self._note_outcome(scene.step, call, data, outcome)
 
-    def closing_tool_abandoned(self) -> None:
-        """The call's end can wait no longer for the closing tool."""
-        self._scene.closing = Ready()
+    def late_result(self, call: ToolCall, data: ToolData, outcome: ToolOutcome) -> None:
+        """A closing tool that was given up on has answered after all."""
+        scene = self._scene
+        step, _ = scene.unanswered.pop(call.id)
+        if outcome == "succeeded" and step is not scene.visit.step:
+            self._books.mark_done(step)
+        elif outcome == "succeeded" and not scene.closing_call:
+            scene.late_success = LateSuccess(call, ToolResult(data, succeeded=True))
+        self._note_outcome(step, call, data, outcome)
+
+    def take_late_success(self) -> LateSuccess | None:
+        """A success that came late, now that no reply is in its way."""
+        scene = self._scene
+        late = scene.late_success
+        scene.late_success = None
+        if late and late.call and late.result:
+            scene.transcript.add_call(late.call, late.result.data.shown)
+            self._note_answer(late.call, late.result)
+            self._note_step_result(late.result)
+        return late
 
     def tool_detached(self, call: ToolCall) -> None:
         """A tool goes on in the background, and the turn does not wait for it."""
@@ -428,7 +498,7 @@ class Machine:
         scene.check = Decided(check, verdict)
         name: Any = verdict
         if isinstance(verdict, ToolCall):
-            name = "start" if verdict.name in scene.plan.task_tools else verdict.name
+            name = "start" if verdict.name in scene.task_tools else verdict.name
         self._emit(Checked(scene.visit.step_name, name))
 
     def take_verdict(self) -> Verdict | None:
@@ -440,6 +510,8 @@ class Machine:
         if scene.is_judging_a_yes:
             self._reply("owed")
         scene.check = NoCheck()
+        if isinstance(verdict, ToolCall):
+            self.note_offers([verdict])
         return verdict
 
     def summarized(self, request: Summarize, text: str) -> None:
@@ -494,19 +566,26 @@ class Machine:
             case do.Reopen(step, values):
                 self._books.redo(step)
                 scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
+            case do.Continue(turns):
+                self._continue(turns)
             case do.ForgetCorrections(steps):
                 scene.corrections = {k: v for k, v in scene.corrections.items() if k not in steps}
 
             case do.Save():
                 self._save(decision)
             case do.HoldValues(values):
+                visit.offer = None
                 self._books.hold(scene.step, values)
             case do.DropHold(reason):
                 self._books.drop_hold(reason)
             case do.NoteUnproven(values):
                 visit.unproven = values
+                if values:
+                    visit.offer = None
             case do.NoteIncomplete(values):
-                visit.incomplete = values
+                visit.incomplete |= values
+                if values:
+                    visit.offer = None
             case do.Unconfirm(names):
                 scene.ledger.unconfirm(names)
             case Dropped():
@@ -548,6 +627,8 @@ class Machine:
                 self._emit(Refused(visit.step_name, tool, reason))
             case do.SayResult():
                 self._say_result(decision)
+            case do.SayInDoubt():
+                self._say_in_doubt()
 
             case do.Announce():
                 self._announce()
@@ -572,7 +653,8 @@ class Machine:
     # Moving between steps.
 
     def _start_task(self, task: str) -> None:
-        self._books.start_task(task)
+        if self._books.start_task(task):
+            self._scene.hearing.start_afresh(self._scene.visit.turns)
         self._scene.failed_steps = []
         self._enter(self._scene.next_visit(task, self._books.advance(task, after=None)))
 
@@ -582,11 +664,18 @@ class Machine:
         if outcome == "left":
             self._books.leave_task()
             self._report_corrections()
+            self._books.undo_empty_run()
         elif outcome == "failed":
             self._books.mark_done(step)
             scene.failed_steps.append(step.name)
         self._books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
-        self._report_unproven()
+        ended = scene.visit
+        if outcome == "finished":
+            ended.incomplete = {}
+            ended.offer = None
+        elif outcome != "went_back" and ended.read_back and not ended.read_back.proposal:
+            self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
+        self._report_unsaved()
         self._emit(StepEnded(step.task, step.name, outcome))
         if scene.has_ended:
             scene.visit = Visit(None)
@@ -596,6 +685,24 @@ class Machine:
             self._enter(Visit(None, hand_back=HandBack(step.task, request)))
         else:
             self._enter(scene.next_visit(step.task, self._books.advance(step.task, after=step)))
+            if outcome == "finished" and ended.is_answered and step.variables and not step.tools:
+                scene.just_saved = ended
+
+    def _continue(self, turns: int) -> None:
+        """Return to the visit that has just ended, as if the caller had never paused."""
+        scene = self._scene
+        earlier = scene.just_saved
+        assert earlier and earlier.step
+        if step := scene.visit.step:
+            self._books.drop_hold("went_back")
+            self._report_unsaved()
+            self._emit(StepEnded(step.task, step.name, "went_back"))
+        self._books.take_up_again(earlier.step)
+        earlier.turns += turns
+        earlier.read_back = None
+        self._step(earlier, "answered")
+        self._enter(earlier)
+        self._reply("owed")
 
     def _enter(self, visit: Visit) -> None:
         scene = self._scene
@@ -604,6 +711,8 @@ class Machine:
         scene.summary_request = None
         scene.check = NoCheck()
         scene.closing = Ready()
+        scene.late_success = None
+        scene.just_saved = None
         turn.built_ins = []
         turn.held_finish = None
         turn.empty_replies = 0
@@ -615,7 +724,7 @@ class Machine:
             if visit.hand_back.request is None:
                 self._books.complete_task(visit.hand_back.task)
         if step := visit.step:
-            if step.name in scene.route.progress(step.task).in_doubt:
+            if scene.route.is_in_doubt(step):
                 scene.closing = Tried()
             if step.spec.opening == "listen" and not step.spec.announce:
                 self._step(visit, "opened")
@@ -638,11 +747,28 @@ class Machine:
         if save.source != "tool":
             scene.spoken_finishes = scene.spoken_finishes + 1 if scene.turn.reply_spoke else 0
 
-    def _report_unproven(self) -> None:
+    def _report_unsaved(self) -> None:
+        """The visit is over. Report all that it was given and did not save."""
         visit = self._scene.visit
-        if values := visit.unproven:
-            visit.unproven = {}
-            self._emit(Dropped(self._scene.step.name, values, "no_evidence"))
+        lost = [Offer(visit.incomplete, "incomplete"), Offer(visit.unproven, "no_evidence")]
+        if visit.offer:
+            lost.append(visit.offer)
+        visit.incomplete = {}
+        visit.unproven = {}
+        visit.offer = None
+        for offer in lost:
+            if offer.values:
+                self._emit(Dropped(self._scene.step.name, offer.values, offer.reason))
+
+    def _report_doubts(self) -> None:
+        scene = self._scene
+        calls = {(step.task, step.name): call for step, call in scene.unanswered.values()}
+        for doubt in scene.ledger.doubts:
+            if scene.closing_call and doubt.task == scene.step.task:
+                self._emit(Dropped(doubt.step, scene.closing_call.arguments, "tool_timed_out"))
+            else:
+                call = calls.get((doubt.task, doubt.step))
+                self._emit(Dropped(doubt.step, call.arguments if call else {}, "tool_in_doubt"))
 
     def _report_corrections(self) -> None:
         """The call will not get back to the reopened steps now, so their new values are lost."""
@@ -671,6 +797,8 @@ class Machine:
         if not isinstance(arguments, Mapping) or len(str(arguments)) > limits.MAX_VALUE_CHARS:
             # Sent back as they came, they could make the provider reject the next request.
             call = ToolCall(call.name, {}, call.id)
+        if call.name == "finish" and scene.visit.offer:
+            scene.visit.offer = Offer(scene.visit.offer.values, "refused")
         scene.visit.call_ids.add(call.id)
         scene.transcript.add_call(call, {"refused": refusal.reason}, only_for=scene.visit)
         self._reply("owed" if refusal.ask_again and not scene.has_ended else "not_needed")
@@ -706,16 +834,33 @@ class Machine:
         scene.check = NoCheck()
         scene.visit.read_back = None
         self._books.keep_provisional(agreed)
-        self._books.mark_in_doubt(scene.step)
-        self._emit(ClosingToolStarted(scene.step.name, call.name))
+        scene.just_saved = None
+        key = self._books.mark_in_doubt(scene.step, call)
+        self._emit(ClosingToolStarted(scene.step.name, call.name, key))
+
+    def _note_outcome(
+        self, step: Step, call: ToolCall, data: ToolData, outcome: ToolOutcome
+    ) -> None:
+        scene = self._scene
+        if outcome == "succeeded":
+            self._books.clear_doubt(step)
+            self._books.mark_closed(step)
+            # No other try of the same action matters now.
+            scene.unanswered = {k: v for k, v in scene.unanswered.items() if v[0] is not step}
+        elif outcome != "failed":
+            scene.unanswered[call.id] = step, call
+        elif not scene.closing_call and all(s is not step for s, _ in scene.unanswered.values()):
+            # A retry that fails says nothing of an earlier try that gave no answer.
+            self._books.clear_doubt(step)
+        self._emit(ClosingToolEnded(step.name, call.name, outcome, data.public))
 
     def _note_answer(self, call: ToolCall, result: ToolResult) -> None:
         scene = self._scene
         if scene.turn.running.pop(call.id, None):
-            scene.transcript.add_call(call, result.value)
-        scene.turn.untold_ids.add(call.id)
+            scene.transcript.add_call(call, result.data.shown)
+        scene.turn.untold[call.id] = call.name if result.succeeded else ""
         if result.succeeded:
-            scene.hearing.note_result(call, result.value)
+            scene.hearing.note_result(call, result.data.whole)
 
     def _note_step_result(self, result: ToolResult) -> None:
         scene = self._scene
@@ -776,12 +921,23 @@ class Machine:
         scene = self._scene
         visit = scene.visit
         line = scene.fill_line(result.line, result.values)
+        visit.untold_tools = ()
         # With no step to open and no newer words to answer, the line is the whole reply.
         is_whole_reply = visit.step is None and not result.must_reply
         if is_whole_reply:
             self._reply("not_needed")
         is_last = is_whole_reply and visit.ends_call
         speech = Speech(visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line)
+        scene.survives_barge_in.append(Say(line, speech))
+
+    def _say_in_doubt(self) -> None:
+        """The line is the whole reply, since a model would guess how it went."""
+        scene = self._scene
+        line = scene.apologies.in_doubt
+        told = len(scene.visit.results)
+        speech = Speech(scene.visit, opens=True, must_be_heard=line, results_told=told)
+        scene.turn.built_ins = []
+        self._reply("not_needed")
         scene.survives_barge_in.append(Say(line, speech))
 
     def _apologise(self) -> None:
@@ -803,7 +959,7 @@ class Machine:
         scene = self._scene
         scene.transcript.add({"role": "assistant", "content": text})
         scene.turn.speeches.append(speech)
-        scene.turn.untold_ids.clear()
+        scene.turn.untold.clear()
 
     # The tables.
 

@@ -30,7 +30,8 @@ from pipecat_unmute.spec import (
 )
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values import template
-from pipecat_unmute.values.schema import field_schemas, is_secret, portable
+from pipecat_unmute.values.schema import field_schemas, portable
+from pipecat_unmute.values.secrecy import secret_fields
 from pipecat_unmute.values.spoken import Reader, is_absent, property_named
 from pipecat_unmute.values.store import NOT_DATA, plain
 
@@ -74,6 +75,7 @@ class Step:
         self.lists = frozenset(assign.variable for assign in self.assigns if assign.append)
         self.inferred = frozenset(assign.variable for assign in self.assigns if assign.inferred)
         self.rules = rules_of(spec)
+        self.is_safe_to_repeat = any(rule.safe_to_repeat for rule in self.rules.values())
         self.tools = {tool_name(tool): tool for tool in spec.tools}
         self.parameters = {name: _parameters(tool) for name, tool in self.tools.items()}
         self._fields = fields
@@ -165,6 +167,7 @@ class Plan:
         }
         self.final_tasks = {group.name for group in groups if group.then == "end"}
         self.task_tools = {g.name: Tool(g.name, g.when) for g in groups if g.when}
+        self.secret_names = secret_fields(model)
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
         every = [step for steps in self.steps.values() for step in steps]
         step_tools = {name for step in every for name in step.tools}
@@ -188,7 +191,7 @@ class Plan:
 
     def secrets_in(self, names: Collection[str]) -> list[str]:
         """Those of these names that are secret fields, which no line may say."""
-        return [name for name in names if is_secret(self.fields.get(name, {}))]
+        return [name for name in names if name in self.secret_names]
 
 
 @lru_cache(maxsize=64)

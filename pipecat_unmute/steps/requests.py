@@ -58,7 +58,7 @@ def reply(scene: Scene, visit: Visit) -> Ask:
     elif visit.ends_call or scene.has_ended:
         tools = []
     else:
-        tools = list(scene.plan.task_tools.values())
+        tools = list(scene.task_tools.values())
     open_tools = not (only_finish or visit.ends_call)
     spec_tools: Sequence[AppTool] = ()
     if open_tools and step is visit.step:
@@ -84,8 +84,8 @@ def finish_check(scene: Scene) -> Check:
     if visit.summary:
         parts.append(wording.SUMMARY.format(summary=quoted(visit.summary)))
     # Results go in the prompt, as calls among the messages would need their tools and signatures.
-    if visit.successes:
-        parts.append(wording.DECIDE_RESULTS.format(results=quoted(visit.successes[-3:])))
+    if shown := [result.shown for result in visit.successes[-3:]]:
+        parts.append(wording.DECIDE_RESULTS.format(results=quoted(shown)))
     if scene.route.is_rerun(step):
         parts.append(wording.REDO.format(values=quoted(scene.route.answers(step))))
     if not scene.has_ended:
@@ -107,7 +107,7 @@ def correction_check(scene: Scene) -> Check:
 def start_check(scene: Scene) -> Check:
     """Has the caller asked for a task that the main agent did not start?"""
     parts = [*_lead(scene), wording.DECIDE_START]
-    request = _decision(scene, parts, *scene.plan.task_tools.values(), _NOT_YET)
+    request = _decision(scene, parts, *scene.task_tools.values(), _NOT_YET)
     return Check(request, limits.CHECK_SECONDS)
 
 
@@ -187,8 +187,11 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
         yield wording.SUMMARY.format(summary=quoted(visit.summary))
     if scene.route.is_rerun(step):
         yield wording.REDO.format(values=quoted(scene.route.answers(step)))
-    if step.name in scene.route.progress(step.task).in_doubt:
-        yield wording.IN_DOUBT.format(tools=" or ".join(rules))
+    if scene.route.is_in_doubt(step):
+        doubt = wording.MAY_REPEAT if step.is_safe_to_repeat else wording.IN_DOUBT
+        yield doubt.format(tools=" or ".join(rules))
+    if visit.untold_tools and scene.has_yet_to_speak(visit):
+        yield wording.UNTOLD.format(tools=" and ".join(visit.untold_tools))
     if scene.has_yet_to_speak(visit):
         yield wording.BEGUN
     if visit is scene.visit and (hold := scene.record.hold):
@@ -216,14 +219,17 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
         return
     news = back if scene.has_yet_to_speak(visit) else None
     # An early request is built before the record shows that the task finished.
-    just_finished = news.task if news and news.request is None else None
+    just_ended = news.task if news and news.request is None else None
+    just_finished = None if news and news.ran_no_step else just_ended
     if finished := [task for task in scene.record.finished if task != just_finished]:
         yield wording.FINISHED.format(tasks=", ".join(finished))
     for task in scene.record.tasks:
-        if task != just_finished and task in scene.plan.steps:
+        if task != just_ended and task in scene.plan.steps:
             yield from _unfinished(scene, task)
     if just_finished:
         yield wording.JUST_FINISHED.format(task=just_finished)
+    elif just_ended:
+        yield wording.NOTHING_TO_DO.format(task=just_ended)
     elif news:
         yield wording.JUST_LEFT.format(task=news.task, request=quoted(news.request or None))
     if back and back.failed_steps:
@@ -238,6 +244,8 @@ def _unfinished(scene: Scene, task: str) -> Iterator[str]:
     yield wording.PAUSED.format(task=task, done=done, left=left)
     if tools := scene.route.tools_not_run(task):
         yield wording.NOT_RUN_YET.format(tools=" and ".join(tools))
+    if scene.route.progress(task).in_doubt:
+        yield wording.TASK_IN_DOUBT.format(task=task)
 
 
 def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:

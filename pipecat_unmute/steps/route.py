@@ -1,18 +1,20 @@
 """Questions about the record: which step comes next, and which ones the caller can go back to."""
 
+import json
 from collections.abc import Collection, Iterator
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from loguru import logger
 
 from pipecat_unmute.errors import InvalidValue, SnapshotError
-from pipecat_unmute.model import Json
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.record import TaskRecord
 from pipecat_unmute.state import CallState, ledger_of, state_without
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.values.language import fold, squash
-from pipecat_unmute.values.store import Change
+from pipecat_unmute.values.store import Change, only
 
 
 class Provisional(NamedTuple):
@@ -94,12 +96,13 @@ class Route:
         return chosen
 
     def acted_on(self, target: Step) -> Step | None:
-        """The step whose closing tool has used a step's answer, which makes that answer final.
+        """The step whose closing tool has used a step's answer, or may have. That answer is final.
 
         A tool uses the fields that its parameters are named after, and those that its step reads.
         Once `reserve(day)` has succeeded, for example, the step that saved `day` stays done.
         """
-        closed = self.progress(target.task).closed
+        progress = self.progress(target.task)
+        closed = {*progress.closed, *progress.in_doubt}
         if not closed:
             return None
         for step in self._plan.steps[target.task]:
@@ -110,6 +113,30 @@ class Route:
     def awaits_closing_tool(self, step: Step) -> bool:
         """Whether a step ends by a closing tool that has yet to succeed."""
         return bool(step.rules) and step.name not in self.progress(step.task).closed
+
+    def is_in_doubt(self, step: Step) -> bool:
+        """Whether a step's closing tool has started, and has not said how it went."""
+        return step.name in self.progress(step.task).in_doubt
+
+    def may_run(self, step: Step, call: ToolCall) -> bool:
+        """Whether a closing call can do no harm: none is in doubt, or it is safe to repeat."""
+        if not self.is_in_doubt(step):
+            return self.awaits_closing_tool(step)
+        return step.rules[call.name].safe_to_repeat and self.repeats_attempt(step, call)
+
+    def repeats_attempt(self, step: Step, call: ToolCall) -> bool:
+        """Whether a call is the very action that a step has tried before."""
+        attempt = self.progress(step.task).attempts.get(step.name)
+        if attempt is None:
+            return False
+        # A version 1 snapshot does not say what was tried.
+        return attempt.digest in ("", self.digest(call, attempt.key))
+
+    def digest(self, call: ToolCall, key: str) -> str:
+        """Stands for a call in a snapshot. Secret arguments play no part in it."""
+        public = only(dict(call.arguments), call.arguments.keys() - self._plan.secret_names)
+        text = json.dumps([key, call.name, public], sort_keys=True, default=str)
+        return sha256(text.encode()).hexdigest()[:16]
 
     def tools_not_run(self, task: str) -> tuple[str, ...]:
         """The closing tools of a task's steps in which none has succeeded or may have."""

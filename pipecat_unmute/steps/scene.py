@@ -1,6 +1,6 @@
 """The present moment of a call. The rules read it, and only `machine.py` changes it."""
 
-from collections import ChainMap, deque
+from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,16 +8,18 @@ from typing import Any
 from loguru import logger
 
 from pipecat_unmute.ledger import Ledger
-from pipecat_unmute.model import Json, ToolCall
+from pipecat_unmute.model import Json, Tool, ToolCall
 from pipecat_unmute.record import Record
 from pipecat_unmute.spec import FinishRule
 from pipecat_unmute.state import CallState, ledger_of
+from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Say, Summarize, Verdict
 from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Route
 from pipecat_unmute.steps.states import (
     CallPhase,
+    Cause,
     LastReply,
     LineState,
     ReadBackState,
@@ -28,9 +30,9 @@ from pipecat_unmute.steps.states import (
 )
 from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.steps.visit import HandBack, Heard, ReadBack, Speech, ToolResult, Visit
-from pipecat_unmute.steps.wording import Apologies
 from pipecat_unmute.values import template
 from pipecat_unmute.values.phrases import Phrases
+from pipecat_unmute.values.secrecy import excluded_fields, sayable
 from pipecat_unmute.values.spoken import Reader
 
 
@@ -90,6 +92,14 @@ class Tried:
     """A closing tool has run in this step, and none runs again until the caller has spoken."""
 
 
+@dataclass(frozen=True, repr=False)
+class LateSuccess:
+    """The step's closing tool did succeed. If the app said so, there is no call or result."""
+
+    call: ToolCall | None = None
+    result: ToolResult | None = None
+
+
 @dataclass(eq=False, repr=False)
 class Turn:
     """The agent's work on one caller turn. A barge-in or the next turn throws it away.
@@ -102,13 +112,14 @@ class Turn:
         last_result: The latest result of the current step's tools.
         running: The tool calls that have not returned, by id.
         built_ins: The built-in calls that wait for those.
-        untold_ids: The tool calls that no speech has followed.
+        untold: The tool calls that no speech has followed, by id. A failed one has no name.
         held_finish: A `finish` that goes through once the caller has heard the tools' results.
         ended_tasks: The tasks that ended in this turn, which must not start again in it.
     """
 
     state: TurnState = TurnState.OPEN
     reply: ReplyState = ReplyState.IDLE
+    cause: Cause = Cause.CALLER
     last_reply: LastReply = LastReply.NOTHING
     agenda: deque[Action] = field(default_factory=deque)
     ask: Ask | None = None
@@ -119,7 +130,7 @@ class Turn:
     last_result: ToolResult | None = None
     running: dict[str, ToolCall] = field(default_factory=dict)
     built_ins: list[ToolCall] = field(default_factory=list)
-    untold_ids: set[str] = field(default_factory=set)
+    untold: dict[str, str] = field(default_factory=dict)
     held_finish: ToolCall | None = None
     ended_tasks: set[str] = field(default_factory=set)
 
@@ -168,6 +179,9 @@ class Scene:
         summary_request: The summary that the current step waits for.
         failed_steps: The current task's steps that failed and let it carry on.
         corrections: The steps that the caller's words reopened, with any new values in them.
+        unanswered: The closing calls that are in doubt, with their steps, by id.
+        late_success: One that waits for the reply in flight before it ends its step.
+        just_saved: The visit that the caller's last words ended, while they may yet go on.
         app_tool_names: The tools that the app offers in every step.
     """
 
@@ -177,7 +191,7 @@ class Scene:
     route: Route
     transcript: Transcript
     hearing: Hearing
-    apologies: Apologies
+    apologies: wording.Apologies
 
     phase: CallPhase = CallPhase.NEW
     line: LineState = LineState.OPEN
@@ -197,10 +211,13 @@ class Scene:
     summary_request: Summarize | None = None
     failed_steps: list[str] = field(default_factory=list)
     corrections: dict[str, Json] = field(default_factory=dict)
+    unanswered: dict[str, tuple[Step, ToolCall]] = field(default_factory=dict)
+    late_success: LateSuccess | None = None
+    just_saved: Visit | None = None
     app_tool_names: Collection[str] = ()
 
     @classmethod
-    def opening(cls, plan: Plan, state: CallState[Any], apologies: Apologies) -> "Scene":
+    def opening(cls, plan: Plan, state: CallState[Any], apologies: wording.Apologies) -> "Scene":
         """The scene of a call that has yet to start."""
         ledger = ledger_of(state)
         transcript = Transcript()
@@ -233,6 +250,16 @@ class Scene:
         """The current read-back, for a rule that applies only when there is one."""
         assert self.visit.read_back
         return self.visit.read_back
+
+    @property
+    def task_tools(self) -> dict[str, Tool]:
+        """The main agent's tools for tasks. One with no `when` has a tool once it was left."""
+        left = (task for task in self.record.tasks if task in self.plan.steps)
+        tools = dict(self.plan.task_tools)
+        for task in left:
+            if task not in tools and task != self.record.task:
+                tools[task] = Tool(task, wording.RESUME_TOOL)
+        return tools
 
     @property
     def has_ended(self) -> bool:
@@ -274,7 +301,7 @@ class Scene:
         if isinstance(self.check, Pending):
             return True
         has_work = turn.is_due or turn.agenda or self.survives_barge_in or self.open_check
-        return bool(has_work) and not self.caller_is_speaking
+        return bool(has_work or self.late_success) and not self.caller_is_speaking
 
     @property
     def has_more_to_say(self) -> bool:
@@ -307,19 +334,15 @@ class Scene:
 
     def next_visit(self, task: str, step: Step | None) -> Visit:
         """A visit to a step of a task, or to the main agent after its last. It has not begun."""
-        hand_back = None
-        if step is None:
-            hand_back = HandBack(
-                task,
-                failed_steps=tuple(self.failed_steps),
-                ends_call=task in self.plan.final_tasks,
-                tools_not_run=self.route.tools_not_run(task),
-            )
         # A result that nobody has told the caller about goes along, so that somebody can.
-        call_ids = set(self.turn.untold_ids)
-        return Visit(
-            step, call_ids=call_ids, began_at=self.transcript.position, hand_back=hand_back
-        )
+        untold = self.turn.untold
+        began_at = self.transcript.position
+        if step is None:
+            return Visit(None, call_ids=set(untold), began_at=began_at, hand_back=self._back(task))
+        if step.spec.history in ("none", "summary"):
+            succeeded = tuple(name for name in untold.values() if name in self.plan.closing_names)
+            return Visit(step, began_at=began_at, untold_tools=succeeded)
+        return Visit(step, call_ids=set(untold), began_at=began_at)
 
     def openings_sent(self, visit: Visit) -> list[Speech]:
         """This turn's speeches that open a visit, whether or not they have played yet."""
@@ -331,7 +354,28 @@ class Scene:
 
     def fill_line(self, text: str, own_values: Mapping[str, Any] | None = None) -> str:
         """A fixed line, with its values as they are said. `own_values` outrank the state's."""
-        values = ChainMap(dict(own_values or {}), vars(self.state.values))
+        values = {
+            name: self._sayable(name, own_values or {})
+            for name in template.names(text)
+            if name in (own_values or {}) or name in vars(self.state.values)
+        }
         if unknown := template.names(text) - values.keys():
             logger.warning(f"A line reads {min(unknown)!r}, which is in neither result nor state.")
         return template.render(text, values, self.reader.language.speak)
+
+    def _sayable(self, name: str, own_values: Mapping[str, Any]) -> Any:
+        if name in own_values:
+            return None if name in self.plan.secret_names else sayable(own_values[name])
+        is_excluded = name in excluded_fields(self.state.values)
+        return None if is_excluded else sayable(getattr(self.state.values, name))
+
+    def _back(self, task: str) -> HandBack:
+        """The return to the main agent after a task. A guess makes it before the step has ended."""
+        ran_no_step = self.visit.step is None and not self.route.progress(task).done
+        return HandBack(
+            task,
+            failed_steps=tuple(self.failed_steps),
+            ends_call=task in self.plan.final_tasks and not ran_no_step,
+            tools_not_run=self.route.tools_not_run(task),
+            ran_no_step=ran_no_step,
+        )

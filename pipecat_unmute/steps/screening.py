@@ -4,6 +4,7 @@ from pipecat_unmute.steps import talk
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.screen import Claims, LetsThrough, Screen, is_claim
+from pipecat_unmute.steps.states import Cause
 
 
 def screen_for(scene: Scene) -> Screen:
@@ -23,14 +24,14 @@ def screen_for(scene: Scene) -> Screen:
 
 def _lets_through(scene: Scene) -> LetsThrough:
     step = scene.visit.step
-    if scene.has_ended or step is None:
+    if scene.has_ended or step is None or scene.turn.cause is Cause.APP:
         return "all"
     if scene.must_go_back:
         return "nothing"
     call = talk.call_to_read(scene)
     if call is None or not step.rules[call.name].confirm:
         return "all"
-    must_tell = scene.visit.has_untold_result or scene.turn.untold_ids or _has_a_question(scene)
+    must_tell = scene.visit.has_untold_result or scene.turn.untold or _has_a_question(scene)
     if talk.model_may_ask(scene, call):
         return "all" if must_tell else "questions"
     return "statements" if must_tell else "nothing"
@@ -49,11 +50,13 @@ def _claims(scene: Scene) -> Claims:
         return "kept"
     if step and scene.route.awaits_closing_tool(step):
         return "dropped" if scene.visit.results else "end_the_reply"
+    if scene.ledger.doubts:
+        return "dropped"
     # Elsewhere "Your visit is booked for Friday" can be true, if a tool or the prompt says so.
     tasks = [step.task] if step else scene.plan.steps
     if record.finished or scene.hearing.returned or not any(map(scene.route.tools_not_run, tasks)):
         return "kept"
-    if any(task.closed or task.in_doubt for task in record.tasks.values()):
+    if any(task.closed for task in record.tasks.values()):
         return "kept"
     return "kept" if _prompt_claims(scene, step) else "dropped"
 

@@ -44,6 +44,8 @@ def after_empty_reply(scene: Scene) -> list[Decision]:
 def after_withheld_reply(scene: Scene) -> list[Decision]:
     """In a closing step the withheld words were most likely a false claim, so say the truth."""
     step = scene.visit.step
+    if step and scene.route.is_in_doubt(step):
+        return [SayInstead(scene.apologies.in_doubt)]
     if step and scene.route.awaits_closing_tool(step) and scene.visit.turns:
         return [SayInstead(scene.phrases.not_done_line or scene.apologies.general)]
     return after_empty_reply(scene)
@@ -61,6 +63,9 @@ def _step_move(scene: Scene) -> list[Decision]:
         return [SayReadBack()]
     if is_live and read_back in (ReadBackState.ANSWERED, ReadBackState.AGREED):
         return answering.on_answer(scene)
+    is_opening = scene.has_yet_to_speak(visit) and not visit.results
+    if is_opening and scene.route.is_in_doubt(scene.step) and not scene.step.is_safe_to_repeat:
+        return [SayInstead(scene.apologies.in_doubt)]
     if spec.announce and visit.announcement is None:
         return [Announce()]
     if is_live and spec.history == "summary" and visit.summary is None:

@@ -41,6 +41,15 @@ class TurnState(Enum):
     """It had more to say, and says it if the interruption brings no words."""
 
 
+class Cause(Enum):
+    """Who wants a turn's reply."""
+
+    CALLER = auto()
+    """The caller spoke, or the app only asked the agent to go on."""
+    APP = auto()
+    """The app gave the model words of its own to answer, such as "Say goodbye"."""
+
+
 class ReplyState(Enum):
     """Whether the caller is owed speech."""
 

@@ -6,7 +6,7 @@ from pipecat_unmute.steps import agreement, arguments, corrections, finishing, r
 from pipecat_unmute.steps.actions import Check, Verdict
 from pipecat_unmute.steps.decisions import Decision, EndStep, LetModelAsk, StartTask
 from pipecat_unmute.steps.scene import Scene, Tried
-from pipecat_unmute.steps.states import StepState
+from pipecat_unmute.steps.states import Cause, StepState
 from pipecat_unmute.values.mentions import stem
 from pipecat_unmute.values.utterance import Stance, split_words
 
@@ -25,7 +25,7 @@ def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
     """Take a verdict as the call that the reply did not make."""
     if isinstance(verdict, str):
         return []
-    if scene.visit.step is None and verdict.name in scene.plan.task_tools:
+    if scene.visit.step is None and verdict.name in scene.task_tools:
         return [StartTask(verdict.name)]
     if scene.visit.step and verdict.name == "finish":
         return finishing.on_finish(scene, verdict, "check")
@@ -34,7 +34,7 @@ def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
 
 def move_on(scene: Scene) -> list[Decision]:
     """Do what the reply and its check left undone: go back, or read the closing tool's call."""
-    if scene.has_ended or scene.turn.is_due:
+    if scene.has_ended or scene.turn.is_due or scene.turn.cause is Cause.APP:
         return []
     if scene.must_go_back:
         return [EndStep("went_back")]
@@ -52,6 +52,8 @@ def call_to_read(scene: Scene) -> ToolCall | None:
     if visit.step is None or not scene.route.awaits_closing_tool(visit.step):
         return None
     if isinstance(scene.closing, Tried) or visit.last_tool_failed:
+        return None
+    if scene.route.is_in_doubt(visit.step):
         return None
     # Before any read-back, a no may only be the answer to "Any note?".
     objections = ("no", "change", "doubt") if visit.read_back else ("change", "doubt")
@@ -100,7 +102,7 @@ def _stance(scene: Scene) -> Stance:
 
 def _may_want_a_task(scene: Scene) -> bool:
     """Whether the words could ask for a first task. A weak model starts one on "Hello?"."""
-    tools = scene.plan.task_tools
+    tools = scene.task_tools
     if scene.record.finished or not tools or scene.visit.hand_back:
         return False
     said = scene.hearing.latest().utterance

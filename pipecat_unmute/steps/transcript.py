@@ -28,6 +28,11 @@ class Transcript:
         """Where the next message will go."""
         return self._generation, len(self._added)
 
+    @property
+    def ends_on_instruction(self) -> bool:
+        """Whether the app's last message is its own words to the model."""
+        return bool(self._base) and _is_instruction(self._base[-1])
+
     def replace(self, messages: Sequence[Any]) -> None:
         """Start a turn from the app's messages."""
         self._base = list(messages)

@@ -88,4 +88,4 @@ def _is_offered(scene: Scene, call: ToolCall) -> bool:
         return True
     if step := scene.visit.step:
         return call.name in ("finish", "ask_to_confirm", *WAYS_OUT, *step.tools)
-    return call.name in plan.task_tools or call.name in plan.main_tools
+    return call.name in scene.task_tools or call.name in plan.main_tools

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
 
-from pipecat_unmute.events import Source
+from pipecat_unmute.events import DropReason, Source
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.states import FinishState, ReadBackState, StepState
+from pipecat_unmute.values.tool_data import ToolData
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +50,9 @@ class ReadBack:
 
 @dataclass(frozen=True, repr=False)
 class ToolResult:
-    """What one of a step's tools returned."""
+    """What a tool returned."""
 
-    value: Any
+    data: ToolData
     succeeded: bool
 
 
@@ -65,6 +65,15 @@ class HandBack:
     failed_steps: tuple[str, ...] = ()
     ends_call: bool = False
     tools_not_run: tuple[str, ...] = ()
+    ran_no_step: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Offer:
+    """What the model gave in `finish` and nothing has accounted for, and why it would be lost."""
+
+    values: Json
+    reason: DropReason
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +115,9 @@ class Visit:
         summary: The call before it. None is not asked for yet, and "" is a failure.
         turns: The caller's messages since it began, whenever their words began.
         results: What its tools returned. The caller has been told of `results_heard` of them.
-        incomplete: The values of the latest `finish` that lacked a required one.
+        untold_tools: The tools of the step before, whose results its `history` hides.
+        offer: The values that nothing below, nor a save or a hold, accounts for.
+        incomplete: The values of each `finish` that lacked a required one.
         unproven: The values of the latest `finish` that lacked evidence.
         declined: The values that were put to the caller and got a no.
     """
@@ -123,6 +134,8 @@ class Visit:
     results: list[ToolResult] = field(default_factory=list)
     results_heard: int = 0
     read_back: ReadBack | None = None
+    untold_tools: tuple[str, ...] = ()
+    offer: Offer | None = None
     incomplete: Json = field(default_factory=dict)
     unproven: Json = field(default_factory=dict)
     declined: list[Json] = field(default_factory=list)
@@ -143,9 +156,9 @@ class Visit:
         return self.state in (StepState.ANSWERED, StepState.CHECKED)
 
     @property
-    def successes(self) -> list[Any]:
+    def successes(self) -> list[ToolData]:
         """What its tools returned when they succeeded."""
-        return [result.value for result in self.results if result.succeeded]
+        return [result.data for result in self.results if result.succeeded]
 
     @property
     def last_tool_failed(self) -> bool:

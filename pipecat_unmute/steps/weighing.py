@@ -120,7 +120,7 @@ def _beside_tools(scene: Scene, assign: Assign, values: Json, exchanges: list[Ex
     """The caller cannot check what only a tool knows, so their yes to it is no evidence."""
     name = assign.variable
     parts = parts_of(scene, name, values[name])
-    data = [results.as_data(result) for result in scene.visit.successes]
+    data = [result.whole for result in scene.visit.successes]
     if isinstance(values[name], bool):
         return _verdict(scene, assign, values, data[-1] if data else None)
     own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]

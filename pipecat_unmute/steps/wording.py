@@ -1,4 +1,4 @@
-"""Every sentence that the model reads, and the two apologies that the caller may hear.
+"""Every sentence that the model reads, and the apologies that the caller may hear.
 
 A small model says aloud what it is told about speaking, so tools' descriptions carry what they can.
 """
@@ -38,7 +38,17 @@ READ_BACK = (
     "Call it again when they agree, or with their changes."
 )
 NOT_SAVED = "This was put to the caller, who has not agreed to it: {values}."
-IN_DOUBT = "{tools} may already have run. Tell the caller, and ask before you call it again."
+IN_DOUBT = (
+    "{tools} may already have run, and cannot be called again. Never say whether it worked. "
+    "If the caller wants anything else, leave the task."
+)
+MAY_REPEAT = (
+    "{tools} may already have run. If the caller wants, call it again with the same values."
+)
+TASK_IN_DOUBT = "It is not known whether {task} took effect, so never say that it did or did not."
+UNTOLD = "{tools} has just succeeded. Tell the caller briefly."
+NOTHING_TO_DO = "{task} had no step to run, so nothing was done. Carry on."
+RESUME_TOOL = "The caller wants to go on with this task."
 SUMMARY = "The call so far: {summary}"
 FINISHED = "Finished in this call: {tasks}. Start one again only if the caller asks for another."
 PAUSED = "Unfinished, and resumed by calling its tool: {task}. Done: {done}. Not done: {left}."
@@ -129,6 +139,7 @@ ONE_AT_A_TIME = "only one such call is taken from a reply"
 REPEATED = "{tool} already ran with these arguments. Use its result, and speak to the caller"
 ALREADY_RAN = "{tool} already succeeded and must not run again. Call finish with: {names}"
 ASK_BEFORE_RETRY = "{tool} was already tried. Tell the caller, and wait for their answer"
+STILL_IN_DOUBT = "an earlier call may already have taken effect, so this one must not run"
 BAD_ARGUMENTS = "{tool} needs {required}, and takes only {allowed}"
 JUST_ENDED = "{task} has only just ended. Speak to the caller first"
 CALL_ENDED = "the call has ended"
@@ -147,6 +158,7 @@ NOTES = (
     *(NOT_SAVED, SUMMARY, FINISHED, PAUSED, NOT_RUN_YET, JUST_FINISHED, JUST_LEFT, GOODBYE),
     *(NO_NEW_WORDS, NO_WORDS_YET, *EMPTY_NOTES, USE_CALLER, USE_RESULT),
     *(FINISH_TOOL, CONFIRM_TOOL, LEAVE_TOOL, GO_BACK_TOOL, ASK_FIRST, TELL_FIRST, TOOL_FIRST),
+    *(IN_DOUBT, TASK_IN_DOUBT, MAY_REPEAT, UNTOLD, NOTHING_TO_DO),
     *(RULED_OUT, NOT_FROM_TOOL, TOOL_KNOWS, SAY_AGAIN),
 )
 
@@ -155,20 +167,23 @@ _APOLOGIES = {
     "en": (
         "Sorry, I had trouble there. Could you say that again?",
         "Sorry, I had trouble telling you how that went. Could you ask me again?",
+        "Sorry, I could not confirm whether that went through. What would you like to do?",
     ),
     "es": (
         "Perdone, he tenido un problema. ¿Puede repetirlo?",
         "Perdone, no he podido decirle cómo ha ido. ¿Me lo pregunta otra vez?",
+        "Perdone, no he podido comprobar si se ha realizado. ¿Qué desea hacer?",
     ),
 }
 
 
 @dataclass
 class Apologies:
-    """What the caller hears when the model fails. An app can set both lines."""
+    """What the caller hears when the model or a closing tool fails. An app can set each line."""
 
     general: str
     after_tool: str
+    in_doubt: str
 
 
 def apologies_in(language: str) -> Apologies:

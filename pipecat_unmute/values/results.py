@@ -2,29 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
-
-from pydantic_core import from_json
 
 from pipecat_unmute.model import Json
 from pipecat_unmute.values.evidence import Part, mentions_like, parts_of
 from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.spoken import Reader
-from pipecat_unmute.values.store import plain
 from pipecat_unmute.values.utterance import Utterance, split_words
 
 _MAX_PROSE_CHARS = 4000
 _GAP = r"[\W_]*"
-
-
-def as_data(result: object) -> Any:
-    """A result as JSON data, also when the tool gave it as JSON text."""
-    if isinstance(result, str):
-        with suppress(ValueError):
-            return from_json(result)
-    return plain(result)
 
 
 def leaves(data: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

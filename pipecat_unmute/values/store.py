@@ -1,6 +1,7 @@
 """Holds a state's values, and changes them all at once or not at all."""
 
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -16,6 +17,8 @@ from pipecat_unmute.events import ValuesT
 from pipecat_unmute.model import Json
 
 NOT_DATA = "it is not valid text or is nested too deeply"
+# JSON has no bytes, so inputs hold them as {"$bytes": their base64}.
+_BYTES = "$bytes"
 
 
 def plain(value: object) -> Any:
@@ -32,6 +35,8 @@ def plain(value: object) -> Any:
         return [plain(item) for item in value]
     if reveal := getattr(value, "get_secret_value", None):
         value = reveal()
+    if isinstance(value, bytes):
+        return {_BYTES: b64encode(value).decode()}
     return to_jsonable_python(value, fallback=str)
 
 
@@ -49,13 +54,30 @@ def rejected(model: type[BaseModel], inputs: Json) -> dict[str, str]:
     """The inputs that fail their own field's validation, with pydantic's name for the error."""
     with suppress(Exception):
         try:
-            model.model_validate_json(to_json(inputs), by_name=True, strict=False)
+            _validated(model, inputs)
         except ValidationError as error:
             failures = (
                 (found["loc"][0], found["type"]) for found in error.errors() if found["loc"]
             )
             return {str(name): kind for name, kind in failures if name in inputs}
     return {}
+
+
+def _validated(model: type[ValuesT], inputs: Json) -> ValuesT:
+    text = to_json(inputs)
+    if f'{{"{_BYTES}":'.encode() in text:
+        return model.model_validate(_with_bytes(inputs), by_name=True, strict=False)
+    return model.model_validate_json(text, by_name=True, strict=False)
+
+
+def _with_bytes(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_with_bytes(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.keys() == {_BYTES}:
+        return b64decode(data[_BYTES])
+    return {key: _with_bytes(inner) for key, inner in data.items()}
 
 
 def _fields(values: BaseModel) -> Json:
@@ -82,6 +104,9 @@ class Store(Generic[ValuesT]):
 
     Every change validates the inputs again, never the values, so a validator that transforms its
     field is not applied twice.
+
+    Attributes:
+        revision: Goes up whenever the inputs change.
     """
 
     def __init__(self, model: type[ValuesT], inputs: Json) -> None:
@@ -90,6 +115,8 @@ class Store(Generic[ValuesT]):
         # The fields that the app set in place, and those of them that `take_edits` has yet to give.
         self._edited: set[str] = set()
         self._untold: set[str] = set()
+        self._inputs: Json = {}
+        self.revision = 0
         self._adopt(inputs)
 
     def inputs(self) -> Json:
@@ -152,6 +179,8 @@ class Store(Generic[ValuesT]):
         return values | {name: getattr(self.values, name) for name in lapsed & inputs.keys()}
 
     def _adopt(self, inputs: Json) -> None:
+        if inputs != self._inputs:
+            self.revision += 1
         self._inputs = dict(inputs)
         self._last_seen = _fields(self.values)
         for name, field in self.model.model_fields.items():
@@ -165,7 +194,7 @@ class Store(Generic[ValuesT]):
     def _validate(model: type[ValuesT], inputs: Json, changed: Collection[str] = ()) -> ValuesT:
         together = ", ".join(changed or inputs) or "the values"
         try:
-            return model.model_validate_json(to_json(inputs), by_name=True, strict=False)
+            return _validated(model, inputs)
         except ValidationError as error:
             reasons = (
                 f"{'.'.join(map(str, found['loc'])) or together}: "

@@ -13,7 +13,9 @@ from pipecat_unmute import (
     CallHooks,
     CallState,
     CallTasks,
+    Dropped,
     Event,
+    Held,
     Saved,
     StepEnded,
     StepStarted,
@@ -22,6 +24,7 @@ from pipecat_unmute import (
 from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.spec import rules_of, tool_name
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say, Speech, Summarize
+from pipecat_unmute.values.tool_data import read_result
 
 T = TypeVar("T")
 
@@ -45,6 +48,8 @@ class CoreCall:
     def __init__(self, agent: int) -> None:
         self.spec, self.state = pick(world.AGENTS, agent), CallState(world.Order)
         self.events: list[Event] = []
+        self.stored, self.last_finished, self.is_hearing = self.state.snapshot(), None, False
+        self.has_offer = False
         CallHooks(self.state).on()(self._observe)
         self.tasks = CallTasks(self.spec, self.state, today=world.TODAY)
         self.messages: list[dict[str, Any]] = []
@@ -84,7 +89,9 @@ class CoreCall:
         words = pick(world.CALLER, number // 8)
         self.witness.caller_said(words)
         self.messages.append({"role": "user", "content": words.text})
+        self.is_hearing = True
         self.tasks.turn(self.messages)
+        self.is_hearing = False
         self._pump()
 
     def caller_coughs(self, number: int = 0) -> None:
@@ -95,6 +102,9 @@ class CoreCall:
 
     def voice_moves(self, number: int) -> None:
         self.tasks.caller_may_go_on(number % 2 == 0)
+        if number % 5 == 0:
+            self.tasks.voice_detected()
+            self.tasks.voice_faded()
         self._pump()
 
     def app_asks_again(self, _: int = 0) -> None:
@@ -113,6 +123,8 @@ class CoreCall:
             if text:
                 self.audio.append(Audio(text, ask.speech, self.stay))
             failed = any(isinstance(part, Exception) for part in parts)
+            if self.tasks.step and not failed and any(call.name == "finish" for call in calls):
+                self.has_offer = not inside_of(self.tasks).scene.has_ended
             self.tasks.replied(ask, Reply(text, calls, failed, withheld=text != whole))
             self._pump()
 
@@ -141,11 +153,12 @@ class CoreCall:
             result = pick(world.RESULTS[call.name], number)
             failed = isinstance(result, Exception)
             result = {} if failed else result
-            self.paid |= result.get("paid", False)
+            content = json.dumps(read_result(result).shown)
+            self.paid |= "true" in content
             function = {"name": call.name, "arguments": json.dumps(call.arguments)}
             self.messages += [
                 {"role": "assistant", "tool_calls": [{"id": call.id, "function": function}]},
-                {"role": "tool", "content": json.dumps(result), "tool_call_id": call.id},
+                {"role": "tool", "content": content, "tool_call_id": call.id},
             ]
             self.tasks.tool_returned(call, result, failed=failed)
         self._pump()
@@ -192,6 +205,7 @@ class CoreCall:
             check_request(check.request)
             inside.conductor.last_verdict(self._verdict(check, number // 7))
         inside.machine.settled(step)
+        assert not self.has_offer, "values that the model offered vanished"
         check_ending(self.events, self.state)
 
     def _agent_moves(self) -> list[Any]:
@@ -220,6 +234,7 @@ class CoreCall:
                 self.tools += [call for call in action.calls if call is not action.closing]
             elif isinstance(action, Check | Summarize):
                 self.questions.append(action)
+        assert self.stored == self.state.snapshot(), "a snapshot stored on events is stale"
         told = len(self.events)
         if guess := self.tasks.ahead():
             check_request(guess.request)
@@ -227,6 +242,12 @@ class CoreCall:
 
     def _observe(self, event: Event) -> None:
         self.events.append(event)
+        self.stored = self.state.snapshot()
+        if isinstance(event, Saved | Held | Dropped):
+            self.has_offer = False
+        if isinstance(event, StepEnded):
+            assert not self.has_offer, "values that the model offered vanished"
+            self.last_finished = event.step if event.outcome == "finished" else self.last_finished
         if isinstance(event, Saved) and event.confirmed:
             self.witness.check_confirmed(event)
         if isinstance(event, Saved) and event.confirmed and event.source != "tool":
@@ -234,6 +255,9 @@ class CoreCall:
         elif isinstance(event, StepEnded | StepStarted):
             self.stay += 1
             self.heard_read_back = self.may_pay = False
+        if isinstance(event, StepStarted) and self.is_hearing and event.step == self.last_finished:
+            # The caller has gone on with the answer that ended it.
+            self.opened = self.spoke_in = self.stay
         if isinstance(event, StepStarted):
             # Only a finished task may be paid for again.
             self.paid &= bool(json.loads(self.state.snapshot())["tasks"]["order"]["done"])

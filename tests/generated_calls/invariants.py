@@ -5,7 +5,16 @@ from datetime import date
 from typing import Any
 
 from generated_calls import world
-from pipecat_unmute import CallState, Dropped, Event, Held, ModelRequest, Saved
+from pipecat_unmute import (
+    CallState,
+    ClosingToolEnded,
+    ClosingToolStarted,
+    Dropped,
+    Event,
+    Held,
+    ModelRequest,
+    Saved,
+)
 
 _SPOKEN: dict[str, object] = {
     **{word: word for word in ("small", "large", "ribbon", "one", "R2")},
@@ -64,8 +73,20 @@ def check_request(request: ModelRequest) -> None:
     assert not awaited, "a call has no result"
 
 
+def check_closing_tools(events: Sequence[Event]) -> None:
+    """Within a run, a closing tool starts again only after a result that is plainly a failure."""
+    outcome = "failed"
+    for event in events:
+        if isinstance(event, ClosingToolStarted):
+            assert outcome in ("failed", "succeeded"), "a tool in doubt ran again"
+            outcome = "running"
+        elif isinstance(event, ClosingToolEnded):
+            outcome = event.outcome
+
+
 def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
     """Every held value was saved, replaced or reported, and no saved value vanished."""
+    check_closing_tools(events)
     held: str | None = None
     saved: dict[str, Any] = {}
     confirmed: set[str] = set()
@@ -90,7 +111,11 @@ def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
             held = None
     assert held is None, "a held value vanished"
     for name, value in state.values:
-        assert name in unsure or value == saved.get(name), "the state is not what was saved"
+        # A new order starts without the last one's values, which stay in its run.
+        is_cleared = value is None and any(name in run.values for run in state.runs)
+        assert name in unsure or is_cleared or value == saved.get(name), "it is not what was saved"
         assert name in confirmed or not state.is_confirmed(name), "confirmed with no event"
+    in_doubt = {e.step for e in events if isinstance(e, Dropped) and e.reason.startswith("tool_")}
+    assert in_doubt >= {doubt.step for doubt in state.in_doubt}, "a doubt was not reported"
     restored = CallState.restore(type(state.values), state.snapshot())
     assert restored.snapshot() == state.snapshot(), "the snapshot does not round-trip"

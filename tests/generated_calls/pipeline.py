@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -93,8 +94,13 @@ class PipelineCall:
         assert all("OSError" in error or "is down" in error for error in call.errors), call.errors
         self._check_evidence()
         spoke = paid = False
+        return_to_it = "no step has finished"
         for line in call.transcript.splitlines():
-            spoke = line.startswith("caller:") or (spoke and "[StepStarted" not in line)
+            if "outcome='finished'" in line:
+                # Words that go on with an answer return to its step, and are spoken in it.
+                return_to_it = line.replace("StepEnded", "StepStarted").partition(" outcome")[0]
+            is_new_step = "[StepStarted" in line and not line.startswith(return_to_it)
+            spoke = line.startswith("caller:") or (spoke and not is_new_step)
             if "[Saved" in line and "confirmed=True" in line and "source='tool'" not in line:
                 assert spoke, "confirmed before the caller spoke in the step"
             assert not (paid and "[ClosingToolStarted" in line), "a closing tool ran twice"
@@ -152,6 +158,12 @@ async def compare_look_ahead(seed: int) -> None:
         async with generated.call as call:
             await generated.take_turns(barge_in=False)
             await call.hang_up()
-        outcomes.append((call.heard, generated.runs, call.state.snapshot()))
+        outcomes.append(
+            (
+                call.heard,
+                generated.runs,
+                re.sub(r'"(key|digest)": "\w+"', "", call.state.snapshot()),
+            )
+        )
         transcripts.append(call.transcript)
     assert outcomes[0] == outcomes[1], "\n\n".join(["look-ahead changed the call", *transcripts])

@@ -62,9 +62,18 @@ async def pay(params: FunctionCallParams, amount: int) -> None:
     await params.app_resources(params)
 
 
+_CYCLE: dict[str, Any] = {"slot": "noon", "raw": b"\xff"}
+_CYCLE["self"] = _CYCLE
 RESULTS: dict[str, Sequence[Any]] = {
-    "look_up": [{"slot": "noon"}, {"slot": "noon"}, {"error": "down"}, OSError()],
-    "pay": [{"paid": True, "receipt": "R1"}] * 2 + [{"paid": True}, {"paid": False}, OSError()],
+    "look_up": [{"slot": "noon"}, _CYCLE, {"error": "down"}, OSError()],
+    "pay": [
+        *[{"paid": True, "receipt": "R1"}] * 3,
+        '{"paid": true, "receipt": "R1"}',
+        {"paid": True},
+        *[{"paid": False}] * 2,
+        "Thank you.",
+        OSError(),
+    ],
 }
 
 _KIND = TaskSpec("kind", "Ask the kind.", assign=["kind"])

@@ -67,8 +67,8 @@ async def test_a_tools_own_timeout_is_kept():
 
     step = TaskSpec("pay_step", "Pay.", tools=[pay], finish=FinishRule(pay))
     async with in_step(ToolCall("pay"), "It timed out.", steps=[step]) as call:
-        assert await call.say("Pay.") == ["It timed out."]
-        assert "may already have run" in call.model.requests[-1].system
+        assert await call.say("Pay.") == [call.flows.tasks.in_doubt_line]
+        assert [doubt.tool for doubt in call.state.in_doubt] == ["pay"]
 
 
 async def test_no_closing_tool_starts_once_the_call_has_ended():

@@ -39,3 +39,16 @@ async def test_a_value_reaches_the_tool_as_declared(name, declared, saved, from_
         if not runs:
             await call.say("Yes.")
         assert [(run, type(run)) for run in runs] == [(received, type(received))]
+
+
+@pytest.mark.parametrize(("name", "value"), [("extras", ["tea", "cake"]), ("amount", "12.50")])
+async def test_a_states_value_in_the_tools_type_is_no_new_value(name, value):
+    async def order(params, extras: str = "", amount: float = 0):
+        """Order."""
+        await params.result_callback({"ok": True})
+
+    state = CallState(Intake, {name: value})
+    before = state.values.model_copy(deep=True)
+    step = TaskSpec("close", "Order.", tools=[order], finish=FinishRule(order, say="Done."))
+    async with in_step(ToolCall("order"), steps=[step], state=state) as call:
+        assert (await call.say("Go on."), state.values) == (["Done."], before)

@@ -95,7 +95,7 @@ async def test_finish_cannot_stand_in_for_the_closing_tool():
         assert (await call.hang_up()).values.reference is None
 
 
-@pytest.mark.parametrize("outcome", [{"status": "full"}, RuntimeError("secret"), None, "booked"])
+@pytest.mark.parametrize("outcome", [{"status": "full"}, {"error": "secret"}, '{"status": "full"}'])
 async def test_after_a_failure_the_tool_runs_again_only_once_the_caller_has_spoken(outcome, logs):
     diary = Diary(outcome)
     async with closing(diary, reserve(), reserve(), "It failed.", reserve(), "Booked.") as call:

@@ -7,7 +7,7 @@ from tools import Diary, reserve
 from pipecat_unmute import Assign, FinishRule, TaskSpec
 
 
-@pytest.mark.parametrize(("result", "saved"), [([{"id": "R7"}], "R7"), ([], None)])
+@pytest.mark.parametrize(("result", "saved"), [([{"id": "R7"}], "R7"), ([{"seat": 4}], None)])
 async def test_a_value_is_read_from_a_result_that_is_a_list(result, saved):
     diary = Diary(result)
     assign = [Assign("reference", (0, "id"), optional=True)]

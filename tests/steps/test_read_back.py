@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 from manual_host import ManualHost
-from pipecat.frames.frames import LLMRunFrame
+from pipecat.frames.frames import LLMMessagesAppendFrame, LLMRunFrame
 from salon import agent, events, in_step, text_call
 from situations import RAN_ONCE, closing
 from tools import Diary, reserve
@@ -126,3 +126,14 @@ def test_a_read_back_that_plays_out_after_the_caller_cut_in_is_not_heard():
     host.caller("Yes.")
     host.tasks.played(line.speech)
     assert isinstance(host.tasks.next(), Ask)
+
+
+async def test_a_reply_that_the_app_asks_for_is_not_replaced_by_the_read_back():
+    diary = Diary()
+    step = diary.closing_step(confirm="Book it?")
+    async with in_step(reserve(), "Are you there?", "Good.", steps=[step]) as call:
+        line = await call.say("Friday.")
+        prompt = {"role": "developer", "content": "Ask if they are there."}
+        await call.worker.queue_frame(LLMMessagesAppendFrame([prompt], run_llm=True))
+        assert await call.wait() == ["Are you there?"]
+        assert (await call.say("Yes."), diary.runs) == (line, [])

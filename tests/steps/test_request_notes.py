@@ -101,6 +101,7 @@ async def test_a_closing_step_whose_success_lacked_a_value_is_no_longer_sent_to_
 async def test_a_closing_step_is_told_that_a_tool_which_raised_may_have_run():
     async with closing(Diary(OSError()), reserve(), "It may have failed.") as call:
         await call.say("Friday.")
+        await call.say("Oh.")
         before, after = call.model.requests[-2:]
         assert "may already have run" not in before.system
         assert "reserve may already have run" in after.system

@@ -36,7 +36,7 @@ from pipecat_unmute.steps.wording import NO_NEW_WORDS
 from pipecat_unmute.testing import ScriptedModel
 
 
-async def test_the_main_agent_is_offered_each_task_that_has_a_when():
+async def test_the_main_agent_is_offered_each_task_that_has_a_when_or_was_left():
     cancel = TaskSpec("cancel", "Cancel it.", when="They want to cancel.")
     spec = AgentSpec(tasks=[*agent().tasks, cancel, TaskSpec("greet", "Greet.")], start="greet")
     model = ScriptedModel(ToolCall("leave_task"), "How can I help?")
@@ -45,6 +45,7 @@ async def test_the_main_agent_is_offered_each_task_that_has_a_when():
         assert [(t.name, t.description) for t in model.requests[1].tools] == [
             ("book", "They want to book."),
             ("cancel", "They want to cancel."),
+            ("greet", "The caller wants to go on with this task."),
         ]
 
 

@@ -83,7 +83,7 @@ async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():
     assert (end.values.day, end.dropped) == (FRIDAY, ())
 
 
-async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_speaks():
+async def test_a_tool_that_is_safe_to_repeat_runs_again_only_after_the_caller_speaks():
     runs, release = [], asyncio.Event()
 
     async def reserve(params):
@@ -92,9 +92,8 @@ async def test_a_closing_tool_that_had_started_runs_again_only_after_the_caller_
         await release.wait()
         await params.result_callback({"reference": "R1"})
 
-    step = TaskSpec(
-        "close", "Book.", assign=["reference"], tools=[reserve], finish=FinishRule(reserve)
-    )
+    rule = FinishRule(reserve, safe_to_repeat=True)
+    step = TaskSpec("close", "Book.", assign=["reference"], tools=[reserve], finish=rule)
     async with in_step(ToolCall("reserve"), steps=[step]) as first:
         taken = snapshots_on(first, ClosingToolStarted)
         await first.say("Yes.", wait=False)
@@ -144,7 +143,7 @@ async def test_any_damage_is_refused_or_leaves_a_state_that_can_resume(path, jun
         tasks.turn([], said=0)
         assert tasks.next()
         await state.settle_held()
-        assert CallState.restore(Intake, state.snapshot()).values == state.values
+        assert CallState.restore(Intake, state.snapshot(secrets=True)).values == state.values
 
 
 async def test_a_silent_call_that_resumes_a_reopened_step_asks_for_no_decision():

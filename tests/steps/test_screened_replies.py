@@ -94,7 +94,7 @@ async def test_once_a_task_has_finished_a_claim_may_be_true():
 
 
 @pytest.mark.parametrize("has_returned", [True, False], ids=["it succeeded", "it is in doubt"])
-async def test_a_claim_may_be_true_if_an_earlier_call_ran_a_closing_tool(has_returned):
+async def test_a_claim_is_spoken_only_if_an_earlier_calls_closing_tool_succeeded(has_returned):
     async def pay(params):
         """Pay."""
 
@@ -106,7 +106,9 @@ async def test_a_claim_may_be_true_if_an_earlier_call_ran_a_closing_tool(has_ret
         taken.append(first.state.snapshot())
     state = CallState.restore(Booking, taken[has_returned])
     async with text_call(ScriptedModel(ToolCall("leave_task"), CLAIM), spec, state) as call:
-        assert await call.say("Is it done?") == [CLAIM]
+        await call.open()
+        await call.say("Is it done?")
+        assert (CLAIM in call.heard) == has_returned
 
 
 @pytest.mark.parametrize(

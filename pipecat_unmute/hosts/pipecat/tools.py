@@ -24,7 +24,7 @@ from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import Driver
 from pipecat_unmute.runtime.tool_runs import TakeResult
 from pipecat_unmute.steps.actions import Run
-from pipecat_unmute.values.store import as_content, plain
+from pipecat_unmute.values.store import as_content
 
 
 class Tools:
@@ -40,15 +40,18 @@ class Tools:
 
     async def run(self, tap: Tap, run: Run) -> None:
         """Start the calls as ordinary Pipecat function calls, on the app's context."""
-        private.register_tools(
-            tap.llm, LLMContext(tools=self._offers.offer(run.tools, with_apps=True))
-        )
+        offered = self._offers.offer(run.tools, with_apps=True)
+        private.register_tools(tap.llm, LLMContext(tools=offered))
         for schema in map(self._offers.schema, run.tools):
             if run.closing and schema.name == run.closing.name and schema.handler:
                 # Registered by name, this outranks and outlasts any other handler for the tool.
                 self._guarded[run.closing.id] = run.closing, schema.handler
                 tap.llm.register_function(schema.name, self._guard)
         self._running |= {call.id: call for call in run.calls if call is not run.closing}
+        handlers = {schema.name: schema.handler for schema in offered.standard_tools}
+        for call in run.calls:
+            if call is not run.closing:
+                self._driver.watch(call, seconds=private.timeout_of(handlers.get(call.name)))
         await tap.run_calls(
             [FunctionCallFromLLM(c.name, c.id, c.arguments, self._context) for c in run.calls]
         )
@@ -59,6 +62,8 @@ class Tools:
             properties = frame.properties or FunctionCallResultProperties()
             if properties.is_final and (call := self._running.pop(frame.tool_call_id, None)):
                 self._returned(call, frame, properties)
+            # Pipecat puts this in the app's context, from which every later request is made.
+            frame.result = self._driver.shown(frame.result)
         elif isinstance(frame, FunctionCallCancelFrame):
             self._cancelled(frame)
         elif isinstance(frame, UserImageRequestFrame | FunctionCallInProgressFrame):
@@ -71,10 +76,8 @@ class Tools:
         """Note the app's own tools, and mend its record of closing tools that outlived a turn."""
         self._driver.app_offers([tool.name for tool in tools_of(self._context)])
         for message in self._context.messages if self._late_results else ():
-            if isinstance(message, dict) and message["role"] == "tool":
-                late = self._late_results.get(message["tool_call_id"])
-                if late and message["content"] in ("CANCELLED", "IN_PROGRESS"):
-                    message["content"] = late
+            if isinstance(message, dict) and message.get("tool_call_id") in self._late_results:
+                message["content"] = self._late_results[message["tool_call_id"]]
 
     def _cancelled(self, frame: FunctionCallCancelFrame) -> None:
         call = self._running.pop(frame.tool_call_id, None)
@@ -113,7 +116,7 @@ class Tools:
         async def keep(result: object) -> None:
             if pipecats_task and not (pipecats_task.done() or pipecats_task.cancelling()):
                 properties = replace(wanted, run_llm=False)
-                await params.result_callback(plain(result), properties=properties)
+                await params.result_callback(result, properties=properties)
             else:
                 self._late_results[call.id] = as_content(result)
                 self.refresh()

@@ -1,0 +1,87 @@
+"""Words that go on with an answer after a pause can correct it, whatever comes next."""
+
+from datetime import time
+
+import pytest
+from pydantic import BaseModel
+from salon import DAY, NAME, SERVICE, agent, events, finish, in_step
+
+from pipecat_unmute import CallState, Email, FinishRule, StepStarted, TaskSpec
+from pipecat_unmute.testing import ScriptedModel
+
+
+class Contact(BaseModel):
+    email: Email | None = None
+    at: time | None = None
+    day: str | None = None
+
+
+async def send(params):
+    """Send it."""
+
+
+EMAIL = TaskSpec("take_email", "Ask.", assign=["email"])
+NEXT = {
+    "a generated question": agent(EMAIL, TaskSpec("next", "Ask.", assign=["day"])),
+    "a fixed question": agent(EMAIL, TaskSpec("next", "Ask.", announce="Day?", opening="listen")),
+    "a read-back": agent(
+        EMAIL, TaskSpec("next", "Send.", tools=[send], finish=FinishRule(send, confirm="Send?"))
+    ),
+    "the main agent": agent(EMAIL),
+    "the goodbye": agent(EMAIL, then="end"),
+}
+
+
+@pytest.mark.parametrize("following", NEXT)
+@pytest.mark.parametrize("hangs_up", [False, True])
+async def test_the_rest_of_an_address_replaces_its_first_half(following, hangs_up):
+    whole = finish(email="sam@example.co.uk")
+    first = finish(email="sam@example.co")
+    async with in_step(first, "Next.", spec=NEXT[following], state=CallState(Contact)) as call:
+        call.pause_audio("start")
+        await call.say("sam at example dot co")
+        call.model.replies = ScriptedModel(whole, "Next.").replies
+        call.model.checks.append(whole)
+        await call.start_speaking("dot uk")
+        if not hangs_up:
+            await call.stop_speaking()
+            await call.resume_audio()
+        end = await call.hang_up()
+    assert (end.values.email, "email" in end.confirmed) == ("sam@example.co.uk", not hangs_up)
+    assert [run.values for run in end.runs] in ([], [{"email": "sam@example.co.uk"}])
+
+
+async def test_the_rest_of_a_time_takes_the_confirmation_from_its_first_half():
+    steps = TaskSpec("take_time", "Ask.", assign=["at"]), EMAIL
+    async with in_step(finish(at="15:00"), "Email?", steps=steps, state=CallState(Contact)) as call:
+        call.pause_audio("start")
+        await call.say("At three")
+        await call.start_speaking("thirty")
+        assert (await call.hang_up()).confirmed == set()
+
+
+@pytest.mark.parametrize(
+    ("steps", "answer", "words", "more"),
+    [
+        ((NAME, DAY), finish(name="Dana"), "Dana.", "Please."),
+        ((NAME, DAY), finish(name="Dana"), "Dana.", "Thanks, bye."),
+        ((NAME, DAY), finish(name="Dana"), "Dana.", "On Friday."),
+        ((NAME, DAY), finish(name="Dana"), "Dana.", "Do you have parking?"),
+        ((SERVICE, NAME), finish(service="haircut"), "A haircut.", "My sister sent me."),
+    ],
+)
+async def test_other_words_leave_the_answer_confirmed(steps, answer, words, more):
+    async with in_step(answer, "Next?", "Next?", steps=steps) as call:
+        call.pause_audio("start")
+        await call.say(words)
+        await call.say(more)
+        assert [event.step for event in events(call, StepStarted)] == [s.name for s in steps]
+        assert all(map(call.state.is_confirmed, answer.arguments))
+
+
+async def test_words_after_the_next_question_began_are_an_answer_to_that():
+    steps = NAME, TaskSpec("note", "Ask.", assign=["reference"])
+    async with in_step(finish(name="Dana"), "Next?", "I see.", steps=steps) as call:
+        await call.say("Dana.")
+        await call.say("Smith.")
+        assert (call.step, call.state.is_confirmed("name")) == ("note", True)
