@@ -28,11 +28,16 @@ _REFUSED = _words(
     denegada fallido fallida"""
 )
 # After any of these the tool may yet act, or may have acted before it broke.
-_UNSURE = _words(
-    """pending processing queued unknown timeout timed retry requires awaiting progress error
-    exception sorry not no never cannot cant couldnt unable already if pendiente"""
+_IN_PROGRESS = _words(
+    """pending processing queued unknown timeout timed requires awaiting progress connection
+    network gateway pendiente"""
 )
-_IN_PROGRESS = _words("pending processing queued unknown timeout timed requires awaiting progress")
+# These take the certainty from a word of success.
+_HEDGES = _words(
+    "error exception retry sorry not no never cannot cant couldnt unable already if fully"
+)
+# How MCP servers and Pipecat's client report that a tool raised, or that its answer was lost.
+_RAISED = re.compile(r"\W*(error (executing|calling)|sorry, could not call)", re.IGNORECASE)
 _STATUS_KEYS = _words("status outcome")
 _PROSE_KEYS = _words("status outcome state result message msg detail reason text")
 _CODE_KEYS = _words("status code statuscode httpstatus")
@@ -42,7 +47,7 @@ _ERROR_KEYS = _words("error errors iserror errormessage errorcode")
 def reports_an_error(data: Any) -> bool:
     """Whether any tool's result says that the tool itself did not work."""
     if isinstance(data, str):
-        return bool(re.match(r"\W*(error\b|sorry, could not call)", data, re.IGNORECASE))
+        return bool(_RAISED.match(data) or re.match(r"\W*error\b", data, re.IGNORECASE))
     if not isinstance(data, Mapping):
         return False
     named = {squash(key): value for key, value in data.items()}
@@ -80,10 +85,12 @@ def _plain_reading(data: Any, tool: str) -> Reading:
         return _text_reading(data, tool) or "unclear"
     if not isinstance(data, dict | list):
         return "unclear"
-    if reports_an_error(data):
-        return "failed"
     found = list(leaves(data))
     readings = {_leaf_reading(path, leaf, tool) for path, leaf in found}
+    if reports_an_error(data):
+        # {"error": "gateway timeout"} does not say that nothing happened.
+        may_have_acted = any(_IN_PROGRESS & _words_in(leaf) for _, leaf in found)
+        return "unclear" if may_have_acted else "failed"
     if "failed" in readings:
         # {"booked": true, "paid": false} could be either.
         return "unclear" if "succeeded" in readings else "failed"
@@ -112,12 +119,12 @@ def _leaf_reading(path: tuple[str, ...], leaf: object, tool: str) -> Reading | N
 def _text_reading(text: str, tool: str) -> Reading | None:
     words = _words_in(text)
     says_done = any(word in _DONE or _is_own_word(word, tool) for word in words)
-    if words & _IN_PROGRESS:
+    if words & _IN_PROGRESS or _RAISED.match(text):
         return "unclear"
     if words & _REFUSED:
         # "Paid in full" has a word of each kind.
         return "unclear" if says_done else "failed"
-    if words & _UNSURE or "fully" in words:
+    if words & _HEDGES:
         return "unclear"
     return "succeeded" if says_done else None
 

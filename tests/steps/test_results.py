@@ -42,7 +42,8 @@ NO_RULE = {
         *(None, "", {}, [], 7, "R7", "Not booked", "Error executing tool: the database is down"),
         *({"status": "pending"}, {"status": "odd"}, {"available": False}, {"status_code": 504}),
         *({"booked": True, "paid": False}, "Sorry, could not call the mcp tool", Model()),
-        *({"message": "We could not book that"}, object()),
+        *({"message": "We could not book that"}, object(), {"error": "gateway timeout"}),
+        *("Error calling mcp tool reserve: the request failed", "Connection failed"),
     ],
 }
 WITH_RULE = {
