@@ -101,7 +101,7 @@ class ClosingToolStarted(Event):
 
     step: str
     tool: str
-    key: str = field(default="", compare=False)
+    key: str = field(default="", repr=False, compare=False)
 
 
 @dataclass(frozen=True)

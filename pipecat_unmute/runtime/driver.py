@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from pipecat_unmute import limits
-from pipecat_unmute.model import ModelRequest, ToolCall
+from pipecat_unmute.model import Json, ModelRequest, ToolCall
 from pipecat_unmute.runtime.background import Background
 from pipecat_unmute.runtime.early import Early
 from pipecat_unmute.runtime.host import EarlyReply, Host
@@ -175,6 +175,10 @@ class Driver:
     def shown(self, result: object) -> Any:
         """A result as the app's messages should hold it: JSON data, cut short, with no secrets."""
         return read_result(result, self._scene.plan.secret_names).shown
+
+    def public_arguments(self, call: ToolCall) -> Json:
+        """A call's arguments as the app's messages should hold them, without the secret ones."""
+        return self._scene.plan.without_secrets(call.arguments)
 
     def watch(self, call: ToolCall, *, seconds: float | None = None) -> None:
         """The framework runs this call. If it has not answered in time, the turn goes on."""

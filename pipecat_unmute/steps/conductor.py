@@ -1,4 +1,4 @@
-"""The order in which things are decided. It asks a rule, and has the machine carry that out."""
+"""The order in which things are decided. It asks a rule, and has that carried out."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,7 @@ from pipecat_unmute.steps import (
 )
 from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Run, Verdict
 from pipecat_unmute.steps.decisions import EndStep, RunTools, SayInDoubt, StartClosingTool
+from pipecat_unmute.steps.effects import Effects
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
@@ -33,11 +34,12 @@ class Conductor:
     def __init__(self, scene: Scene, machine: Machine) -> None:
         self._scene = scene
         self._machine = machine
+        self._effects = Effects(scene, machine)
 
     def turn(self, messages: Sequence[Any], said: int) -> None:
         """A reply is wanted."""
         self._machine.turn_began(messages, said)
-        self._machine.apply(corrections.on_words(self._scene, said))
+        self._effects.apply(corrections.on_words(self._scene, said))
 
     def next_action(self) -> Action | None:
         """The next thing for the host to do, or None until something else happens."""
@@ -54,7 +56,7 @@ class Conductor:
             return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
         if not turn.is_due or scene.is_waiting:
             return None
-        self._machine.apply(speaking.next_move(scene))
+        self._effects.apply(speaking.next_move(scene))
         return self.next_action()
 
     def replied(self, ask: Ask, reply: Reply) -> None:
@@ -66,20 +68,20 @@ class Conductor:
         self._machine.replied(ask, text)
         is_goodbye = bool(text) and scene.visit.ends_call
         if reply.failed:
-            self._machine.apply(speaking.after_failure())
+            self._effects.apply(speaking.after_failure())
         elif reply.calls and not is_goodbye:
             self._take_calls(reply)
         elif text or (reply.withheld and not scene.has_ended):
             self._machine.reply_only_talked()
-            self._machine.apply(talk.after_reply(scene))
+            self._effects.apply(talk.after_reply(scene))
             self._cover_withheld_reply()
         elif not (reply.waits or scene.has_ended):
-            self._machine.apply(speaking.after_empty_reply(scene))
+            self._effects.apply(speaking.after_empty_reply(scene))
 
     def closing_tool_starts(self, call: ToolCall) -> bool:
         """Whether a closing tool may start now."""
         decisions = closing.on_start(self._scene, call)
-        self._machine.apply(decisions)
+        self._effects.apply(decisions)
         return any(isinstance(decision, StartClosingTool) for decision in decisions)
 
     def tool_returned(self, call: ToolCall, result: object, *, raised: bool, reply: bool) -> None:
@@ -114,22 +116,22 @@ class Conductor:
         """Settling begins. `messages` holds the caller's last words."""
         if messages is not None:
             self._machine.hear(messages, said)
-            self._machine.apply(corrections.on_words(self._scene, said))
+            self._effects.apply(corrections.on_words(self._scene, said))
         self._machine.end()
 
     def last_check(self) -> Check | None:
         """Settle what needs no model, and return the one check that does."""
         self._apply_late_success()
-        self._machine.apply(ending.unfinished_closing_call(self._scene))
+        self._effects.apply(ending.unfinished_closing_call(self._scene))
         move = ending.last_move(self._scene)
         if isinstance(move, Check):
             return move
-        self._machine.apply(move)
+        self._effects.apply(move)
         return None
 
     def last_verdict(self, verdict: Verdict) -> None:
         """The last check came back."""
-        self._machine.apply(ending.after_verdict(self._scene, verdict))
+        self._effects.apply(ending.after_verdict(self._scene, verdict))
 
     def _must_wait(self, action: Action) -> bool:
         """A closing tool waits for quiet, since "Yes... but" has a pause in it."""
@@ -144,15 +146,15 @@ class Conductor:
         calls = triage.triage_calls(self._scene, reply.calls)
         self._machine.note_offers(reply.calls)
         self._machine.reply_called(calls.built_ins, reply.reasoning, runs_tools=bool(calls.to_run))
-        self._machine.apply(calls.refusals)
+        self._effects.apply(calls.refusals)
         if calls.to_run:
-            self._machine.apply([RunTools(calls.to_run)])
+            self._effects.apply([RunTools(calls.to_run)])
         else:
             self._apply_built_ins()
         self._machine.calls_taken(visit)
 
     def _apply_built_ins(self) -> None:
-        self._machine.apply(built_ins.decide(self._scene, self._machine.take_built_ins()))
+        self._effects.apply(built_ins.decide(self._scene, self._machine.take_built_ins()))
 
     def _closing_tool_returned(self, call: ToolCall, data: ToolData, *, raised: bool) -> None:
         scene = self._scene
@@ -160,19 +162,19 @@ class Conductor:
         outcome = _outcome(scene.step, call, data, raised=raised)
         self._machine.closing_tool_returned(call, data, outcome)
         if outcome == "succeeded":
-            self._machine.apply(closing.on_success(scene, call, data, must_reply=must_reply))
+            self._effects.apply(closing.on_success(scene, call, data, must_reply=must_reply))
         elif outcome != "failed":
-            self._machine.apply([SayInDoubt()])
+            self._effects.apply([SayInDoubt()])
 
     def _apply_late_success(self) -> None:
         late = self._machine.take_late_success()
         if late and late.call and late.result:
             must_reply = self._scene.turn.is_due
-            self._machine.apply(
+            self._effects.apply(
                 closing.on_success(self._scene, late.call, late.result.data, must_reply=must_reply)
             )
         elif late:
-            self._machine.apply([EndStep("finished")])
+            self._effects.apply([EndStep("finished")])
 
     def _apply_what_waited(self) -> None:
         """Verdicts and held finishes wait while the caller speaks, who may yet change things."""
@@ -181,18 +183,18 @@ class Conductor:
             self._apply_verdict(verdict)
             self._cover_withheld_reply()
         if call := self._machine.take_held_finish():
-            self._machine.apply(finishing.on_finish(self._scene, call, "finish"))
+            self._effects.apply(finishing.on_finish(self._scene, call, "finish"))
 
     def _apply_verdict(self, verdict: Verdict) -> None:
         scene = self._scene
         visit = scene.visit
-        self._machine.apply(corrections.named_by_check(scene, verdict))
+        self._effects.apply(corrections.named_by_check(scene, verdict))
         if answering.awaits_verdict(scene):
-            self._machine.apply(answering.after_verdict(scene, verdict))
+            self._effects.apply(answering.after_verdict(scene, verdict))
             return
-        self._machine.apply(talk.after_verdict(scene, verdict))
+        self._effects.apply(talk.after_verdict(scene, verdict))
         if scene.visit is visit:
-            self._machine.apply(talk.move_on(scene))
+            self._effects.apply(talk.move_on(scene))
 
     def _cover_withheld_reply(self) -> None:
         """Say something if the reply was withheld, and neither a check nor a rule has followed."""
@@ -201,7 +203,7 @@ class Conductor:
             return
         self._machine.withheld_reply_covered()
         if not scene.turn.is_due:
-            self._machine.apply(speaking.after_withheld_reply(scene))
+            self._effects.apply(speaking.after_withheld_reply(scene))
 
 
 def _outcome(step: Step, call: ToolCall, data: ToolData, *, raised: bool) -> ToolOutcome:

@@ -1,4 +1,4 @@
-"""What a rule can decide. A rule returns a list of these, and the machine carries them out.
+"""What a rule can decide. A rule returns a list of these, and `effects.py` carries them out.
 
 Each is about the current step, unless it names another.
 """

@@ -1,4 +1,4 @@
-"""Every change to a call's state. The other files in `steps/` read the scene and return decisions.
+"""Every change to a call's states. The rules only read the scene, and return decisions.
 
 A call is several small machines that run side by side. Each has its table below, or, where its
 states carry data, its methods in `Machine`. An event that a state does not list leaves it as it is.
@@ -19,9 +19,8 @@ These rules couple them:
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any, Literal, TypeAlias, TypeVar, assert_never
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from pipecat_unmute import limits
 from pipecat_unmute.events import (
     Checked,
     ClosingToolEnded,
@@ -30,14 +29,12 @@ from pipecat_unmute.events import (
     Dropped,
     DropReason,
     Outcome,
-    Refused,
     Settled,
     StepEnded,
     StepStarted,
     ToolOutcome,
 )
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import decisions as do
 from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Run, Say, Summarize, Verdict
 from pipecat_unmute.steps.bookkeeping import Bookkeeper
 from pipecat_unmute.steps.plan import Step
@@ -155,11 +152,11 @@ def _after(table: Table[StateT, EventT], state: StateT, event: EventT) -> StateT
 
 
 class Machine:
-    """Owns a call's `Scene`. A public method is a thing that happened, or `apply`."""
+    """Owns a call's `Scene`. A public method is a thing that happened or was decided."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._books = Bookkeeper(scene.plan, scene.route, scene.ledger)
+        self.books = Bookkeeper(scene.plan, scene.route, scene.ledger)
         self._emit = scene.ledger.emit
         self._note_resumed_values()
 
@@ -173,14 +170,14 @@ class Machine:
         scene.phase = _after(CALL, scene.phase, "started")
         scene.transcript.replace(messages)
         if scene.record.task:
-            self._start_task(scene.record.task)
+            self.start_task(scene.record.task)
         elif scene.plan.start and scene.plan.start not in scene.record.finished:
-            self._start_task(scene.plan.start)
+            self.start_task(scene.plan.start)
         if scene.visit.ends_call:
             # The earlier call did all the steps, and this caller has yet to be heard.
             scene.visit = Visit(None, StepState.ASKED)
         if scene.record.hold and scene.record.hold.step != scene.visit.step_name:
-            self._books.drop_hold("invalid")
+            self.books.drop_hold("invalid")
         scene.turn = Turn()
 
     def end(self) -> None:
@@ -194,12 +191,12 @@ class Machine:
         """Nothing more can be saved. Report all that the call was given and could not save."""
         scene = self._scene
         scene.phase = _after(CALL, scene.phase, "settled")
-        self._books.drop_hold("failed")
+        self.books.drop_hold("failed")
         self._report_doubts()
         self._report_unsaved()
         self._report_corrections()
-        self._books.undo_provisional()
-        self._books.undo_empty_run()
+        self.books.undo_provisional()
+        self.books.undo_empty_run()
         self._emit(Settled(open_step, saved=open_step != scene.visit.step_name))
 
     def date_changed(self, today: date) -> None:
@@ -208,7 +205,7 @@ class Machine:
 
     def app_changed_values(self, names: Collection[str]) -> None:
         """The steps that read them are asked again."""
-        self._books.reopen_readers(names)
+        self.books.reopen_readers(names)
 
     def app_resolved(self, doubt: Doubt) -> None:
         """The app has put in the record how a closing tool went."""
@@ -261,7 +258,7 @@ class Machine:
         else:
             scene.caller = Speaking(scene.visit.heard_so_far)
         scene.sounds_since_words += 1
-        self._books.mark_hold_answered()
+        self.books.mark_hold_answered()
 
     def caller_stopped(self, messages: Sequence[Any]) -> None:
         """The caller's turn brought no words, so what it cut short is taken up again."""
@@ -270,7 +267,7 @@ class Machine:
         if old.state is not TurnState.OPEN:
             self.turn_began(messages, said=0)
             if old.state is TurnState.INTERRUPTED and not old.is_due:
-                self._reply("not_needed")
+                self.move_reply("not_needed")
         if scene.caller_is_speaking:
             scene.caller = Silent()
 
@@ -291,20 +288,20 @@ class Machine:
         scene.hearing.note_turns(said)
         scene.check = NoCheck()
         self._reset_rounds()
-        self._books.mark_hold_answered()
+        self.books.mark_hold_answered()
         visit.turns += said
         if heard.visit is visit or visit.turns > said:
             scene.just_saved = None
         if heard.visit is visit:
-            self._step(visit, "answered")
+            self._move_step(visit, "answered")
             visit.finish = FinishState.OFFERED
             if isinstance(scene.closing, Tried):
                 scene.closing = Ready()
         if visit.read_back and heard.read_back is visit.read_back:
-            self._read_back(visit.read_back, "answered")
+            self.move_read_back(visit.read_back, "answered")
             visit.read_back.answers += said
         elif visit.read_back:
-            self._read_back(visit.read_back, "set_aside")
+            self.move_read_back(visit.read_back, "set_aside")
             visit.read_back.answers = 0
 
     # The turn: OPEN -> INTERRUPTED or CUT_SHORT -> OPEN.
@@ -344,13 +341,13 @@ class Machine:
             scene.turn.cause = Cause.APP
             pending = scene.visit.read_back
             if pending and pending.state in (ReadBackState.READING, ReadBackState.HEARD):
-                self._read_back(pending, "set_aside")
+                self.move_read_back(pending, "set_aside")
 
     def take_surviving_action(self) -> Say | HangUp:
         """The host takes the next action that a barge-in does not cancel."""
         action = self._scene.survives_barge_in.popleft()
         if isinstance(action, Say):
-            self._note_speech(action.text, action.speech)
+            self.note_speech(action.text, action.speech)
         return action
 
     def take_action(self) -> Action:
@@ -358,7 +355,7 @@ class Machine:
         turn = self._scene.turn
         action = turn.agenda.popleft()
         if isinstance(action, Ask):
-            self._reply("requested")
+            self.move_reply("requested")
             turn.ask = action
         return action
 
@@ -367,23 +364,23 @@ class Machine:
     def replied(self, ask: Ask, text: str) -> None:
         """The reply is in, and these are the words of it that go to the caller."""
         turn = self._scene.turn
-        self._reply("replied")
+        self.move_reply("replied")
         turn.last_reply = LastReply.NOTHING
         if text:
             turn.last_reply = LastReply.QUESTION if text.endswith("?") else LastReply.STATEMENT
-            self._note_speech(text, ask.speech)
+            self.note_speech(text, ask.speech)
 
     def reply_only_talked(self) -> None:
         """The reply had words, spoken or withheld, and called nothing."""
         scene = self._scene
-        self._last_reply("withheld")
+        self._move_last_reply("withheld")
         if scene.turn.reply_spoke:
             self._reset_rounds()
             scene.turn.empty_replies = 0
 
     def withheld_reply_covered(self) -> None:
         """Something else is about to be said in place of a withheld reply."""
-        self._last_reply("covered")
+        self._move_last_reply("covered")
 
     def note_offers(self, calls: Iterable[ToolCall]) -> None:
         """Remember what the model gave in `finish`, so that none of it can vanish unreported."""
@@ -421,7 +418,11 @@ class Machine:
             # One more reply may put a refusal right. More would only repeat themselves aloud.
             turn.refused_aloud += 1
             if turn.refused_aloud > 1:
-                self._reply("not_needed")
+                self.move_reply("not_needed")
+
+    def withdraw_finish(self) -> None:
+        """`finish` came too early, and is not offered again until the caller has spoken."""
+        self._scene.visit.finish = FinishState.WITHDRAWN
 
     def take_held_finish(self) -> ToolCall | None:
         """The held finish, if the caller has now heard the tools' results."""
@@ -441,7 +442,7 @@ class Machine:
         scene = self._scene
         visit = scene.visit
         if reply and call.id in scene.turn.running:
-            self._reply("owed")
+            self.move_reply("owed")
         self._note_answer(call, result)
         if not raised:
             scene.calls_already_run.append(call)
@@ -453,7 +454,7 @@ class Machine:
         scene = self._scene
         result = ToolResult(data, outcome == "succeeded")
         scene.closing = Tried()
-        self._reply("owed")
+        self.move_reply("owed")
         self._note_answer(call, result)
         self._note_step_result(result)
         self._note_outcome(scene.step, call, data, outcome)
@@ -463,7 +464,7 @@ class Machine:
         scene = self._scene
         step, _ = scene.unanswered.pop(call.id)
         if outcome == "succeeded" and step is not scene.visit.step:
-            self._books.mark_done(step)
+            self.books.mark_done(step)
         elif outcome == "succeeded" and not scene.closing_call:
             scene.late_success = LateSuccess(call, ToolResult(data, succeeded=True))
         self._note_outcome(step, call, data, outcome)
@@ -474,7 +475,7 @@ class Machine:
         late = scene.late_success
         scene.late_success = None
         if late and late.call and late.result:
-            scene.transcript.add_call(late.call, late.result.data.shown)
+            scene.transcript.add_call(scene.as_shown(late.call), late.result.data.shown)
             self._note_answer(late.call, late.result)
             self._note_step_result(late.result)
         return late
@@ -486,7 +487,7 @@ class Machine:
 
     def all_tools_returned(self) -> None:
         """Whatever the reply said, it said before it knew the results."""
-        self._last_reply("tools_returned")
+        self._move_last_reply("tools_returned")
 
     # The check: NoCheck -> Pending -> Decided -> NoCheck.
 
@@ -508,7 +509,7 @@ class Machine:
             return None
         verdict = scene.check.verdict
         if scene.is_judging_a_yes:
-            self._reply("owed")
+            self.move_reply("owed")
         scene.check = NoCheck()
         if isinstance(verdict, ToolCall):
             self.note_offers([verdict])
@@ -527,7 +528,7 @@ class Machine:
         """The caller began to hear a speech."""
         self._scene.turn.started.add(speech)
         if speech.opens:
-            self._step(speech.visit, "opened")
+            self._move_step(speech.visit, "opened")
 
     def played(self, speech: Speech, *, whole: bool) -> None:
         """A speech came to its end. Only a whole one tells a result or a read-back."""
@@ -537,138 +538,37 @@ class Machine:
             self.playing(speech)
             speech.visit.results_heard = max(speech.visit.results_heard, speech.results_told)
             if speech.read_back:
-                self._read_back(speech.read_back, "played")
+                self.move_read_back(speech.read_back, "played")
 
     def app_spoke(self) -> None:
         """The caller heard the app's own words: a greeting, or something said over a read-back."""
         visit = self._scene.visit
         if not self._scene.caller_turns:
-            self._step(visit, "opened")
+            self._move_step(visit, "opened")
         if visit.read_back:
-            self._read_back(visit.read_back, "talked_over")
-
-    # Decisions.
-
-    def apply(self, decisions: Iterable[do.Decision]) -> None:
-        """Carry out what a rule decided, in order."""
-        for decision in decisions:
-            self._apply(decision)
-
-    def _apply(self, decision: do.Decision) -> None:
-        scene = self._scene
-        visit = scene.visit
-        turn = scene.turn
-        match decision:
-            case do.StartTask(task):
-                self._start_task(task)
-            case do.EndStep(outcome, request):
-                self._end_step(outcome, request)
-            case do.Reopen(step, values):
-                self._books.redo(step)
-                scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
-            case do.Continue(turns):
-                self._continue(turns)
-            case do.ForgetCorrections(steps):
-                scene.corrections = {k: v for k, v in scene.corrections.items() if k not in steps}
-
-            case do.Save():
-                self._save(decision)
-            case do.HoldValues(values):
-                visit.offer = None
-                self._books.hold(scene.step, values)
-            case do.DropHold(reason):
-                self._books.drop_hold(reason)
-            case do.NoteUnproven(values):
-                visit.unproven = values
-                if values:
-                    visit.offer = None
-            case do.NoteIncomplete(values):
-                visit.incomplete |= values
-                if values:
-                    visit.offer = None
-            case do.Unconfirm(names):
-                scene.ledger.unconfirm(names)
-            case Dropped():
-                self._emit(decision)
-
-            case do.Refuse():
-                self._refuse(decision)
-            case do.WithdrawFinish():
-                visit.finish = FinishState.WITHDRAWN
-            case do.HoldFinish(call):
-                turn.held_finish = call
-            case do.RunTools(calls):
-                self._run_tools(calls)
-
-            case do.PutToCaller(read_back):
-                visit.read_back = read_back
-                self._reply("owed")
-            case do.SayReadBack():
-                self._say_read_back(scene.read_back)
-            case do.AskYesOrNo():
-                self._ask_yes_or_no(scene.read_back)
-            case do.Agreed():
-                self._agree(scene.read_back)
-            case do.NotAgreed(declined):
-                self._read_back(scene.read_back, "set_aside")
-                if declined:
-                    visit.declined.append(declined)
-            case do.LetModelAsk():
-                scene.read_back.model_questions -= 1
-
-            case do.StartClosingTool(call, agreed):
-                self._start_closing_tool(call, agreed)
-            case do.WithdrawCall(call):
-                del turn.running[call.id]
-                self._reply("owed")
-            case do.MarkDone(step):
-                self._books.mark_done(step)
-            case do.ReportRefusal(tool, reason):
-                self._emit(Refused(visit.step_name, tool, reason))
-            case do.SayResult():
-                self._say_result(decision)
-            case do.SayInDoubt():
-                self._say_in_doubt()
-
-            case do.Announce():
-                self._announce()
-            case do.SayInstead(line):
-                self._say_as_reply(line, Speech(visit, opens=True))
-            case do.Apologise():
-                self._apologise()
-            case do.AskAgain():
-                turn.empty_replies += 1
-                self._reply("owed")
-            case Ask():
-                scene.rounds += 1
-                turn.agenda.append(decision)
-            case Check():
-                self._start_check(decision)
-            case Summarize():
-                scene.summary_request = decision
-                turn.agenda.append(decision)
-            case _:
-                assert_never(decision)
+            self.move_read_back(visit.read_back, "talked_over")
 
     # Moving between steps.
 
-    def _start_task(self, task: str) -> None:
-        if self._books.start_task(task):
+    def start_task(self, task: str) -> None:
+        """Go to a task's first open step."""
+        if self.books.start_task(task):
             self._scene.hearing.start_afresh(self._scene.visit.turns)
         self._scene.failed_steps = []
-        self._enter(self._scene.next_visit(task, self._books.advance(task, after=None)))
+        self._enter(self._scene.next_visit(task, self.books.advance(task, after=None)))
 
-    def _end_step(self, outcome: Outcome, request: str) -> None:
+    def end_step(self, outcome: Outcome, request: str) -> None:
+        """Go on from the current step. `request` is what a caller who left the task wants."""
         scene = self._scene
         step = scene.step
         if outcome == "left":
-            self._books.leave_task()
+            self.books.leave_task()
             self._report_corrections()
-            self._books.undo_empty_run()
+            self.books.undo_empty_run()
         elif outcome == "failed":
-            self._books.mark_done(step)
+            self.books.mark_done(step)
             scene.failed_steps.append(step.name)
-        self._books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
+        self.books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
         ended = scene.visit
         if outcome == "finished":
             ended.incomplete = {}
@@ -680,29 +580,29 @@ class Machine:
         if scene.has_ended:
             scene.visit = Visit(None)
             if scene.route.likely_next(step.task, step) is None:
-                self._books.complete_task(step.task)
+                self.books.complete_task(step.task)
         elif outcome == "left":
             self._enter(Visit(None, hand_back=HandBack(step.task, request)))
         else:
-            self._enter(scene.next_visit(step.task, self._books.advance(step.task, after=step)))
+            self._enter(scene.next_visit(step.task, self.books.advance(step.task, after=step)))
             if outcome == "finished" and ended.is_answered and step.variables and not step.tools:
                 scene.just_saved = ended
 
-    def _continue(self, turns: int) -> None:
+    def continue_answer(self, turns: int) -> None:
         """Return to the visit that has just ended, as if the caller had never paused."""
         scene = self._scene
         earlier = scene.just_saved
         assert earlier and earlier.step
         if step := scene.visit.step:
-            self._books.drop_hold("went_back")
+            self.books.drop_hold("went_back")
             self._report_unsaved()
             self._emit(StepEnded(step.task, step.name, "went_back"))
-        self._books.take_up_again(earlier.step)
+        self.books.take_up_again(earlier.step)
         earlier.turns += turns
         earlier.read_back = None
-        self._step(earlier, "answered")
+        self._move_step(earlier, "answered")
         self._enter(earlier)
-        self._reply("owed")
+        self.move_reply("owed")
 
     def _enter(self, visit: Visit) -> None:
         scene = self._scene
@@ -717,18 +617,18 @@ class Machine:
         turn.held_finish = None
         turn.empty_replies = 0
         turn.last_result = None
-        self._last_reply("covered")
-        self._reply("owed")
+        self._move_last_reply("covered")
+        self.move_reply("owed")
         if visit.hand_back:
             turn.ended_tasks.add(visit.hand_back.task)
             if visit.hand_back.request is None:
-                self._books.complete_task(visit.hand_back.task)
+                self.books.complete_task(visit.hand_back.task)
         if step := visit.step:
             if scene.route.is_in_doubt(step):
                 scene.closing = Tried()
             if step.spec.opening == "listen" and not step.spec.announce:
-                self._step(visit, "opened")
-                self._reply("not_needed")
+                self._move_step(visit, "opened")
+                self.move_reply("not_needed")
             self._emit(StepStarted(step.task, step.name))
 
     def _hang_up(self) -> None:
@@ -737,15 +637,7 @@ class Machine:
             scene.line = LineState.HANGING_UP
             scene.survives_barge_in.append(HangUp())
 
-    # Values.
-
-    def _save(self, save: do.Save) -> None:
-        scene = self._scene
-        self._books.save(scene.step, save)
-        for name, value in save.values.items():
-            scene.hearing.note_saved(name, value, by_a_tool=name in save.from_tools)
-        if save.source != "tool":
-            scene.spoken_finishes = scene.spoken_finishes + 1 if scene.turn.reply_spoke else 0
+    # What is lost.
 
     def _report_unsaved(self) -> None:
         """The visit is over. Report all that it was given and did not save."""
@@ -790,31 +682,6 @@ class Machine:
 
     # Tools.
 
-    def _refuse(self, refusal: do.Refuse) -> None:
-        scene = self._scene
-        call = refusal.call
-        arguments = call.arguments
-        if not isinstance(arguments, Mapping) or len(str(arguments)) > limits.MAX_VALUE_CHARS:
-            # Sent back as they came, they could make the provider reject the next request.
-            call = ToolCall(call.name, {}, call.id)
-        if call.name == "finish" and scene.visit.offer:
-            scene.visit.offer = Offer(scene.visit.offer.values, "refused")
-        scene.visit.call_ids.add(call.id)
-        scene.transcript.add_call(call, {"refused": refusal.reason}, only_for=scene.visit)
-        self._reply("owed" if refusal.ask_again and not scene.has_ended else "not_needed")
-        self._emit(Refused(scene.visit.step_name, call.name, refusal.reason))
-
-    def _run_tools(self, calls: Sequence[ToolCall]) -> None:
-        scene = self._scene
-        step = scene.visit.step
-        scene.turn.running = {call.id: call for call in calls}
-        scene.visit.call_ids.update(scene.turn.running)
-        if step and any(call.name in step.tools for call in calls):
-            self._books.drop_hold("tool_called_again")
-        tools = step.spec.tools if step else scene.plan.spec.tools
-        closing = next((call for call in calls if scene.rule_for(call)), None)
-        scene.turn.agenda.append(Run(calls, tuple(tools), closing))
-
     def _carry_over_tools(self, old: Turn) -> None:
         """With interruptions off, tools outlive their turn, and one reply serves both turns."""
         turn = self._scene.turn
@@ -828,14 +695,15 @@ class Machine:
             else:
                 turn.agenda.append(run)
 
-    def _start_closing_tool(self, call: ToolCall, agreed: Collection[str]) -> None:
+    def start_closing_tool(self, call: ToolCall, agreed: Collection[str]) -> None:
+        """A closing tool starts. `agreed` are the saved values that its read-back said."""
         scene = self._scene
         scene.closing = Running(call)
         scene.check = NoCheck()
         scene.visit.read_back = None
-        self._books.keep_provisional(agreed)
+        self.books.keep_provisional(agreed)
         scene.just_saved = None
-        key = self._books.mark_in_doubt(scene.step, call)
+        key = self.books.mark_in_doubt(scene.step, call)
         self._emit(ClosingToolStarted(scene.step.name, call.name, key))
 
     def _note_outcome(
@@ -843,21 +711,21 @@ class Machine:
     ) -> None:
         scene = self._scene
         if outcome == "succeeded":
-            self._books.clear_doubt(step)
-            self._books.mark_closed(step)
+            self.books.clear_doubt(step)
+            self.books.mark_closed(step)
             # No other try of the same action matters now.
             scene.unanswered = {k: v for k, v in scene.unanswered.items() if v[0] is not step}
         elif outcome != "failed":
             scene.unanswered[call.id] = step, call
         elif not scene.closing_call and all(s is not step for s, _ in scene.unanswered.values()):
             # A retry that fails says nothing of an earlier try that gave no answer.
-            self._books.clear_doubt(step)
+            self.books.clear_doubt(step)
         self._emit(ClosingToolEnded(step.name, call.name, outcome, data.public))
 
     def _note_answer(self, call: ToolCall, result: ToolResult) -> None:
         scene = self._scene
         if scene.turn.running.pop(call.id, None):
-            scene.transcript.add_call(call, result.data.shown)
+            scene.transcript.add_call(scene.as_shown(call), result.data.shown)
         scene.turn.untold[call.id] = call.name if result.succeeded else ""
         if result.succeeded:
             scene.hearing.note_result(call, result.data.whole)
@@ -873,89 +741,20 @@ class Machine:
         self._scene.rounds = 0
         self._scene.calls_already_run = []
 
-    # Read-backs and checks.
+    # Checks and speech.
 
-    def _say_read_back(self, read_back: ReadBack) -> None:
-        visit = self._scene.visit
-        self._read_back(read_back, "said")
-        read_back.answers = 0
-        speech = Speech(visit, opens=True, results_told=len(visit.results), read_back=read_back)
-        self._say_as_reply(read_back.line, speech)
-
-    def _ask_yes_or_no(self, read_back: ReadBack) -> None:
-        self._read_back(read_back, "unclear")
-        read_back.answers = 0
-        read_back.clarifications += 1
-        self._say_as_reply(self._scene.phrases.yes_or_no_line, Speech(self._scene.visit))
-
-    def _agree(self, read_back: ReadBack) -> None:
-        self._read_back(read_back, "agreed")
-        if read_back.proposal:
-            self._scene.visit.read_back = None
-        else:
-            # The closing tool runs first, and its result makes a reply due again.
-            self._reply("not_needed")
-
-    def _start_check(self, check: Check) -> None:
+    def start_check(self, check: Check) -> None:
+        """A model is to be asked for a verdict."""
         scene = self._scene
         scene.check = Pending(check)
         scene.turn.agenda.append(check)
         if check.agreement:
-            self._read_back(scene.read_back, "checked")
+            self.move_read_back(scene.read_back, "checked")
         else:
-            self._step(scene.visit, "checked")
+            self._move_step(scene.visit, "checked")
 
-    # Fixed lines.
-
-    def _announce(self) -> None:
-        scene = self._scene
-        spec = scene.step.spec
-        assert spec.announce
-        is_whole_opening = spec.opening == "listen"
-        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening)
-        self._say(scene.fill_line(spec.announce), scene.visit.announcement)
-        if is_whole_opening:
-            self._reply("not_needed")
-
-    def _say_result(self, result: do.SayResult) -> None:
-        scene = self._scene
-        visit = scene.visit
-        line = scene.fill_line(result.line, result.values)
-        visit.untold_tools = ()
-        # With no step to open and no newer words to answer, the line is the whole reply.
-        is_whole_reply = visit.step is None and not result.must_reply
-        if is_whole_reply:
-            self._reply("not_needed")
-        is_last = is_whole_reply and visit.ends_call
-        speech = Speech(visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line)
-        scene.survives_barge_in.append(Say(line, speech))
-
-    def _say_in_doubt(self) -> None:
-        """The line is the whole reply, since a model would guess how it went."""
-        scene = self._scene
-        line = scene.apologies.in_doubt
-        told = len(scene.visit.results)
-        speech = Speech(scene.visit, opens=True, must_be_heard=line, results_told=told)
-        scene.turn.built_ins = []
-        self._reply("not_needed")
-        scene.survives_barge_in.append(Say(line, speech))
-
-    def _apologise(self) -> None:
-        scene = self._scene
-        line = scene.apologies.after_tool if scene.turn.last_result else scene.apologies.general
-        scene.turn.empty_replies = 0
-        # The apology asks a question, so the words after it are an answer in this step.
-        self._say_as_reply(line, Speech(scene.visit, opens=True, is_last=scene.visit.ends_call))
-
-    def _say_as_reply(self, line: str, speech: Speech) -> None:
-        self._reply("not_needed")
-        self._say(line, speech)
-
-    def _say(self, line: str, speech: Speech) -> None:
-        self._note_speech(line, speech)
-        self._scene.turn.agenda.append(Say(line, speech))
-
-    def _note_speech(self, text: str, speech: Speech) -> None:
+    def note_speech(self, text: str, speech: Speech) -> None:
+        """These words are on their way to the caller."""
         scene = self._scene
         scene.transcript.add({"role": "assistant", "content": text})
         scene.turn.speeches.append(speech)
@@ -963,16 +762,18 @@ class Machine:
 
     # The tables.
 
-    def _reply(self, event: ReplyEvent) -> None:
+    def move_reply(self, event: ReplyEvent) -> None:
+        """Move the reply by its table."""
         turn = self._scene.turn
         turn.reply = _after(REPLY, turn.reply, event)
 
-    def _last_reply(self, event: LastReplyEvent) -> None:
+    def _move_last_reply(self, event: LastReplyEvent) -> None:
         turn = self._scene.turn
         turn.last_reply = _after(LAST_REPLY, turn.last_reply, event)
 
-    def _step(self, visit: Visit, event: StepEvent) -> None:
+    def _move_step(self, visit: Visit, event: StepEvent) -> None:
         visit.state = _after(STEP, visit.state, event)
 
-    def _read_back(self, read_back: ReadBack, event: ReadBackEvent) -> None:
+    def move_read_back(self, read_back: ReadBack, event: ReadBackEvent) -> None:
+        """Move a read-back by its table."""
         read_back.state = _after(READ_BACK, read_back.state, event)

@@ -31,7 +31,7 @@ from pipecat_unmute.spec import (
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values import template
 from pipecat_unmute.values.schema import field_schemas, portable
-from pipecat_unmute.values.secrecy import secret_fields
+from pipecat_unmute.values.secrecy import HIDDEN, secret_fields
 from pipecat_unmute.values.spoken import Reader, is_absent, property_named
 from pipecat_unmute.values.store import NOT_DATA, plain
 
@@ -188,6 +188,10 @@ class Plan:
             )
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
+
+    def without_secrets(self, values: Mapping[str, Any]) -> Json:
+        """Values as the model may be shown them."""
+        return {name: HIDDEN if name in self.secret_names else v for name, v in values.items()}
 
     def secrets_in(self, names: Collection[str]) -> list[str]:
         """Those of these names that are secret fields, which no line may say."""

@@ -1,6 +1,6 @@
 """Builds each request to the model. Nothing here changes the call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -87,7 +87,7 @@ def finish_check(scene: Scene) -> Check:
     if shown := [result.shown for result in visit.successes[-3:]]:
         parts.append(wording.DECIDE_RESULTS.format(results=quoted(shown)))
     if scene.route.is_rerun(step):
-        parts.append(wording.REDO.format(values=quoted(scene.route.answers(step))))
+        parts.append(wording.REDO.format(values=_quoted_values(scene, scene.route.answers(step))))
     if not scene.has_ended:
         parts.append(wording.DECIDE_FINISH)
     if hold := scene.record.hold:
@@ -164,6 +164,10 @@ def _lead(scene: Scene) -> Iterator[str]:
     yield wording.TODAY.format(weekday=_WEEKDAYS[today.weekday()], date=today)
 
 
+def _quoted_values(scene: Scene, values: Mapping[str, Any]) -> str:
+    return quoted(scene.plan.without_secrets(values))
+
+
 def _instructions(scene: Scene, step: Step) -> str:
     return _render(scene, step.spec.instructions)
 
@@ -186,7 +190,7 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
     if visit.summary:
         yield wording.SUMMARY.format(summary=quoted(visit.summary))
     if scene.route.is_rerun(step):
-        yield wording.REDO.format(values=quoted(scene.route.answers(step)))
+        yield wording.REDO.format(values=_quoted_values(scene, scene.route.answers(step)))
     if scene.route.is_in_doubt(step):
         doubt = wording.MAY_REPEAT if step.is_safe_to_repeat else wording.IN_DOUBT
         yield doubt.format(tools=" or ".join(rules))
@@ -199,7 +203,7 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
     if visit.read_back:
         call = visit.read_back.call
         note = wording.NOT_SAVED if visit.read_back.proposal else wording.READ_BACK
-        yield note.format(tool=call.name, values=quoted(call.arguments))
+        yield note.format(tool=call.name, values=_quoted_values(scene, call.arguments))
 
 
 def _repeats_instructions(visit: Visit, step: Step, moment: Moment) -> bool:

@@ -1,4 +1,4 @@
-"""The present moment of a call. The rules read it, and only `machine.py` changes it."""
+"""The present moment of a call. The rules read it, and only `machine.py` changes its states."""
 
 from collections import deque
 from collections.abc import Collection, Mapping
@@ -331,6 +331,12 @@ class Scene:
     def rule_for(self, call: ToolCall) -> FinishRule | None:
         """The current step's rule for this call, if it is to a closing tool."""
         return self.visit.step.rules.get(call.name) if self.visit.step else None
+
+    def as_shown(self, call: ToolCall) -> ToolCall:
+        """A call for the transcript. Code may have filled a closing one with secrets."""
+        if call.name not in self.plan.closing_names:
+            return call
+        return ToolCall(call.name, self.plan.without_secrets(call.arguments), call.id)
 
     def next_visit(self, task: str, step: Step | None) -> Visit:
         """A visit to a step of a task, or to the main agent after its last. It has not begun."""

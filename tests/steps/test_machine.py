@@ -13,8 +13,8 @@ from pipecat_unmute.steps.scene import Scene
 
 STEPS = Path(machine.__file__).parent
 PAGE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
-# The machine, and the classes that only keep its data or their own.
-WRITERS = {"machine", "bookkeeping", "transcript", "hearing", "screen"}
+# The machine, and the classes that only write data.
+WRITERS = {"machine", "effects", "bookkeeping", "transcript", "hearing", "screen"}
 CHANGING_METHODS = {
     *("add", "append", "clear", "discard", "extend", "pop", "popleft", "remove", "update"),
     *("add_call", "add_notes", "note_result", "note_saved", "replace"),
@@ -44,6 +44,12 @@ def changes_in(source):
 @pytest.mark.parametrize("path", sorted(STEPS.glob("*.py")), ids=lambda path: path.stem)
 def test_no_rule_changes_the_scene(path):
     assert path.stem in WRITERS or list(changes_in(path.read_text())) == []
+
+
+@pytest.mark.parametrize("name", sorted(WRITERS - {"machine"}))
+def test_only_the_machine_sets_a_state(name):
+    states = "phase|line|caller|voice|check|closing|visit|turn|reply|last_reply|state|cause|finish"
+    assert re.findall(rf"\.(?:{states}) = .*", (STEPS / f"{name}.py").read_text()) == []
 
 
 @pytest.mark.parametrize(

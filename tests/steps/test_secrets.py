@@ -126,3 +126,21 @@ async def test_a_step_that_hears_no_speech_hears_no_earlier_tool_call(history, s
         opening, later = call.model.requests[-2:]
         assert "4111" not in f"{opening.system} {opening.messages} {later.messages}"
         assert ("reserve has just succeeded" in opening.system) == (say is None)
+
+
+async def test_a_secret_that_code_passes_to_a_closing_tool_reaches_only_the_tool():
+    pins = []
+
+    async def pay(params, pin: str):
+        """Pay."""
+        pins.append(pin)
+        await params.result_callback({"ok": True})
+
+    step = TaskSpec("close", "Pay.", tools=[pay], finish=FinishRule(pay, confirm="Pay now?"))
+    replies = "I see.", ToolCall("pay", {"pin": "(hidden)"}), "Paid.", "Bye."
+    async with in_step(*replies, steps=[step], state=CallState(Account, {"pin": "4111"})) as call:
+        for words in ("Hold on.", "Is it safe?", "Yes.", "Thanks."):
+            await call.say(words)
+        sent = [(request.system, request.messages) for request in call.model.requests]
+        assert pins == ["4111"]
+        assert "4111" not in f"{sent} {call.context.messages} {everything_in(call)}"

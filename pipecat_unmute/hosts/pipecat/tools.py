@@ -52,9 +52,7 @@ class Tools:
         for call in run.calls:
             if call is not run.closing:
                 self._driver.watch(call, seconds=private.timeout_of(handlers.get(call.name)))
-        await tap.run_calls(
-            [FunctionCallFromLLM(c.name, c.id, c.arguments, self._context) for c in run.calls]
-        )
+        await tap.run_calls([self._for_pipecat(call, run) for call in run.calls])
 
     def pushing(self, frame: Frame) -> None:
         """Follow the calls through the frames that report on them."""
@@ -76,8 +74,14 @@ class Tools:
         """Note the app's own tools, and mend its record of closing tools that outlived a turn."""
         self._driver.app_offers([tool.name for tool in tools_of(self._context)])
         for message in self._context.messages if self._late_results else ():
-            if isinstance(message, dict) and message.get("tool_call_id") in self._late_results:
-                message["content"] = self._late_results[message["tool_call_id"]]
+            if isinstance(message, dict) and message["role"] == "tool":
+                late = self._late_results.get(message["tool_call_id"])
+                message["content"] = late or message["content"]
+
+    def _for_pipecat(self, call: ToolCall, run: Run) -> FunctionCallFromLLM:
+        """Code may have filled a closing call with the state's secrets. Only the tool gets them."""
+        arguments = self._driver.public_arguments(call) if call is run.closing else call.arguments
+        return FunctionCallFromLLM(call.name, call.id, arguments, self._context)
 
     def _cancelled(self, frame: FunctionCallCancelFrame) -> None:
         call = self._running.pop(frame.tool_call_id, None)
@@ -111,7 +115,9 @@ class Tools:
                     wanted = properties or wanted
                     await answer(result)
 
-            await handler(replace(params, result_callback=result_callback))
+            await handler(
+                replace(params, arguments=call.arguments, result_callback=result_callback)
+            )
 
         async def keep(result: object) -> None:
             if pipecats_task and not (pipecats_task.done() or pipecats_task.cancelling()):

@@ -1,0 +1,240 @@
+"""Carries out the rules' decisions. Each change of state is left to the machine."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import assert_never
+
+from pipecat_unmute import limits
+from pipecat_unmute.events import (
+    Dropped,
+    Refused,
+)
+from pipecat_unmute.model import ToolCall
+from pipecat_unmute.steps import decisions as do
+from pipecat_unmute.steps.actions import Ask, Check, Run, Say, Summarize
+from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.scene import (
+    Scene,
+)
+from pipecat_unmute.steps.visit import Offer, ReadBack, Speech
+
+
+class Effects:
+    """What each decision does to one call."""
+
+    def __init__(self, scene: Scene, machine: Machine) -> None:
+        self._scene = scene
+        self._machine = machine
+        self._books = machine.books
+        self._emit = scene.ledger.emit
+
+    def apply(self, decisions: Iterable[do.Decision]) -> None:
+        """Carry out what a rule decided, in order."""
+        for decision in decisions:
+            self._apply(decision)
+
+    def _apply(self, decision: do.Decision) -> None:
+        scene = self._scene
+        visit = scene.visit
+        turn = scene.turn
+        match decision:
+            case do.StartTask(task):
+                self._machine.start_task(task)
+            case do.EndStep(outcome, request):
+                self._machine.end_step(outcome, request)
+            case do.Reopen(step, values):
+                self._books.redo(step)
+                scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
+            case do.Continue(turns):
+                self._machine.continue_answer(turns)
+            case do.ForgetCorrections(steps):
+                scene.corrections = {k: v for k, v in scene.corrections.items() if k not in steps}
+
+            case do.Save():
+                self._save(decision)
+            case do.HoldValues(values):
+                visit.offer = None
+                self._books.hold(scene.step, values)
+            case do.DropHold(reason):
+                self._books.drop_hold(reason)
+            case do.NoteUnproven(values):
+                visit.unproven = values
+                if values:
+                    visit.offer = None
+            case do.NoteIncomplete(values):
+                visit.incomplete |= values
+                if values:
+                    visit.offer = None
+            case do.Unconfirm(names):
+                scene.ledger.unconfirm(names)
+            case Dropped():
+                self._emit(decision)
+
+            case do.Refuse():
+                self._refuse(decision)
+            case do.WithdrawFinish():
+                self._machine.withdraw_finish()
+            case do.HoldFinish(call):
+                turn.held_finish = call
+            case do.RunTools(calls):
+                self._run_tools(calls)
+
+            case do.PutToCaller(read_back):
+                visit.read_back = read_back
+                self._machine.move_reply("owed")
+            case do.SayReadBack():
+                self._say_read_back(scene.read_back)
+            case do.AskYesOrNo():
+                self._ask_yes_or_no(scene.read_back)
+            case do.Agreed():
+                self._agree(scene.read_back)
+            case do.NotAgreed(declined):
+                self._machine.move_read_back(scene.read_back, "set_aside")
+                if declined:
+                    visit.declined.append(declined)
+            case do.LetModelAsk():
+                scene.read_back.model_questions -= 1
+
+            case do.StartClosingTool(call, agreed):
+                self._machine.start_closing_tool(call, agreed)
+            case do.WithdrawCall(call):
+                del turn.running[call.id]
+                self._machine.move_reply("owed")
+            case do.MarkDone(step):
+                self._books.mark_done(step)
+            case do.ReportRefusal(tool, reason):
+                self._emit(Refused(visit.step_name, tool, reason))
+            case do.SayResult():
+                self._say_result(decision)
+            case do.SayInDoubt():
+                self._say_in_doubt()
+
+            case do.Announce():
+                self._announce()
+            case do.SayInstead(line):
+                self._say_as_reply(line, Speech(visit, opens=True))
+            case do.Apologise():
+                self._apologise()
+            case do.AskAgain():
+                turn.empty_replies += 1
+                self._machine.move_reply("owed")
+            case Ask():
+                scene.rounds += 1
+                turn.agenda.append(decision)
+            case Check():
+                self._machine.start_check(decision)
+            case Summarize():
+                scene.summary_request = decision
+                turn.agenda.append(decision)
+            case _:
+                assert_never(decision)
+
+    # Values and tools.
+
+    def _save(self, save: do.Save) -> None:
+        scene = self._scene
+        self._books.save(scene.step, save)
+        for name, value in save.values.items():
+            scene.hearing.note_saved(name, value, by_a_tool=name in save.from_tools)
+        if save.source != "tool":
+            scene.spoken_finishes = scene.spoken_finishes + 1 if scene.turn.reply_spoke else 0
+
+    def _refuse(self, refusal: do.Refuse) -> None:
+        scene = self._scene
+        call = refusal.call
+        arguments = call.arguments
+        if not isinstance(arguments, Mapping) or len(str(arguments)) > limits.MAX_VALUE_CHARS:
+            # Sent back as they came, they could make the provider reject the next request.
+            call = ToolCall(call.name, {}, call.id)
+        if call.name == "finish" and scene.visit.offer:
+            scene.visit.offer = Offer(scene.visit.offer.values, "refused")
+        scene.visit.call_ids.add(call.id)
+        answer = {"refused": refusal.reason}
+        scene.transcript.add_call(scene.as_shown(call), answer, only_for=scene.visit)
+        self._machine.move_reply(
+            "owed" if refusal.ask_again and not scene.has_ended else "not_needed"
+        )
+        self._emit(Refused(scene.visit.step_name, call.name, refusal.reason))
+
+    def _run_tools(self, calls: Sequence[ToolCall]) -> None:
+        scene = self._scene
+        step = scene.visit.step
+        scene.turn.running = {call.id: call for call in calls}
+        scene.visit.call_ids.update(scene.turn.running)
+        if step and any(call.name in step.tools for call in calls):
+            self._books.drop_hold("tool_called_again")
+        tools = step.spec.tools if step else scene.plan.spec.tools
+        closing = next((call for call in calls if scene.rule_for(call)), None)
+        scene.turn.agenda.append(Run(calls, tuple(tools), closing))
+
+    # Read-backs.
+
+    def _say_read_back(self, read_back: ReadBack) -> None:
+        visit = self._scene.visit
+        self._machine.move_read_back(read_back, "said")
+        read_back.answers = 0
+        speech = Speech(visit, opens=True, results_told=len(visit.results), read_back=read_back)
+        self._say_as_reply(read_back.line, speech)
+
+    def _ask_yes_or_no(self, read_back: ReadBack) -> None:
+        self._machine.move_read_back(read_back, "unclear")
+        read_back.answers = 0
+        read_back.clarifications += 1
+        self._say_as_reply(self._scene.phrases.yes_or_no_line, Speech(self._scene.visit))
+
+    def _agree(self, read_back: ReadBack) -> None:
+        self._machine.move_read_back(read_back, "agreed")
+        if read_back.proposal:
+            self._scene.visit.read_back = None
+        else:
+            # The closing tool runs first, and its result makes a reply due again.
+            self._machine.move_reply("not_needed")
+
+    # Fixed lines.
+
+    def _announce(self) -> None:
+        scene = self._scene
+        spec = scene.step.spec
+        assert spec.announce
+        is_whole_opening = spec.opening == "listen"
+        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening)
+        self._say(scene.fill_line(spec.announce), scene.visit.announcement)
+        if is_whole_opening:
+            self._machine.move_reply("not_needed")
+
+    def _say_result(self, result: do.SayResult) -> None:
+        scene = self._scene
+        visit = scene.visit
+        line = scene.fill_line(result.line, result.values)
+        visit.untold_tools = ()
+        # With no step to open and no newer words to answer, the line is the whole reply.
+        is_whole_reply = visit.step is None and not result.must_reply
+        if is_whole_reply:
+            self._machine.move_reply("not_needed")
+        is_last = is_whole_reply and visit.ends_call
+        speech = Speech(visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line)
+        scene.survives_barge_in.append(Say(line, speech))
+
+    def _say_in_doubt(self) -> None:
+        """The line is the whole reply, since a model would guess how it went."""
+        scene = self._scene
+        line = scene.apologies.in_doubt
+        told = len(scene.visit.results)
+        speech = Speech(scene.visit, opens=True, must_be_heard=line, results_told=told)
+        scene.turn.built_ins = []
+        self._machine.move_reply("not_needed")
+        scene.survives_barge_in.append(Say(line, speech))
+
+    def _apologise(self) -> None:
+        scene = self._scene
+        line = scene.apologies.after_tool if scene.turn.last_result else scene.apologies.general
+        scene.turn.empty_replies = 0
+        # The apology asks a question, so the words after it are an answer in this step.
+        self._say_as_reply(line, Speech(scene.visit, opens=True, is_last=scene.visit.ends_call))
+
+    def _say_as_reply(self, line: str, speech: Speech) -> None:
+        self._machine.move_reply("not_needed")
+        self._say(line, speech)
+
+    def _say(self, line: str, speech: Speech) -> None:
+        self._machine.note_speech(line, speech)
+        self._scene.turn.agenda.append(Say(line, speech))
