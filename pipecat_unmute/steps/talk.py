@@ -101,16 +101,15 @@ def _stance(scene: Scene) -> Stance:
 
 
 def _may_want_a_task(scene: Scene) -> bool:
-    """Whether the words could ask for a task. A weak model starts one on "Hello?"."""
+    """Whether the words could ask for a first task. A weak model starts one on "Hello?"."""
     tools = scene.task_tools
-    is_first_task = not (scene.record.finished or scene.visit.hand_back)
-    if not tools or not (is_first_task or scene.record.tasks):
+    if scene.record.finished or not tools or scene.visit.hand_back:
         return False
     said = scene.hearing.latest().utterance
     about = " ".join(f"{tool.name} {tool.description}" for tool in tools.values())
     topics = {stem(word) for word in split_words(about) if len(word) > 3} - _NO_TOPIC
     is_on_topic = any(stem(word.text) in topics for word in said.words)
-    if said.stance == "doubt" or said.only_asks or not is_first_task:
+    if said.stance == "doubt" or said.only_asks:
         return is_on_topic
     # A yes may accept the main agent's own offer.
     return is_on_topic or bool(said.unknown) or said.stance == "yes"

@@ -121,10 +121,3 @@ async def test_a_task_that_ran_no_step_is_not_finished_and_does_not_end_the_call
         assert "had no step to run" in model.requests[-1].system
         assert (call.is_over, call.state.runs, call.state.unfinished) == (False, (), ())
         assert json.loads(call.state.snapshot())["finished"] == []
-
-
-async def test_a_left_task_is_resumed_though_the_model_only_talks():
-    replies = ToolCall("leave_task"), "We have parking.", "Of course.", "Which day?"
-    async with in_step(*replies, checks=[ToolCall("book")]) as call:
-        await call.say("Is there parking?")
-        assert await call.say("Good, now I want to book.") == ["Of course.", "Which day?"]
