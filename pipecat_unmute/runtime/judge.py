@@ -55,7 +55,7 @@ class Judge:
             except Exception as error:
                 if not _is_rejection(error):
                     raise
-                self._forced = _is_one_off(error)
+                self._forced = is_one_off(error)
         try:
             return await self._ask_for_json(request)
         except Exception as error:
@@ -90,7 +90,7 @@ class Judge:
         properties = {"decision": {"type": "string", "enum": names}}
         arguments = {k: v for t in request.tools for k, v in t.parameters["properties"].items()}
         values = strict({"type": "object", "properties": arguments})
-        schema: dict[str, Any] = strict({"type": "object"}) | {
+        schema: dict[str, Any] = strict({"type": "object", "properties": {}}) | {
             "properties": properties | {"values": values},
             "required": ["decision", "values"],
         }
@@ -117,19 +117,20 @@ async def text_of(model: ModelCall, request: ModelRequest) -> str:
 
 def describe(error: BaseException) -> str:
     """An error's kind and status. Its text may quote the caller, so that is left out."""
-    status = _status(error)
+    status = status_of(error)
     return f"{type(error).__name__} ({status})" if status else type(error).__name__
 
 
-def _status(error: BaseException) -> int | None:
+def status_of(error: BaseException) -> int | None:
+    """The HTTP status in an SDK's error."""
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     return status if isinstance(status, int) else None
 
 
 def _is_rejection(error: Exception) -> bool:
-    return _status(error) in (400, 422) or _is_one_off(error)
+    return status_of(error) in (400, 422) or is_one_off(error)
 
 
-def _is_one_off(error: Exception) -> bool:
+def is_one_off(error: BaseException) -> bool:
     """Groq rejects one bad generation, which says nothing about the next."""
     return getattr(error, "code", None) == "tool_use_failed"

@@ -133,6 +133,10 @@ def portable(schema: Json) -> Json:
 
 def strict(schema: Json) -> Json:
     """The form that structured output needs: every property required, and so nullable."""
+    if schema.get("type") == "object" and "properties" not in schema:
+        # A closed object could hold no keys. Text that holds a JSON object is read as that object.
+        notes = filter(None, [schema.get("description"), "A JSON object, written as text"])
+        return {"type": "string", "description": ". ".join(notes)}
     schema = dict(schema)
     if "items" in schema:
         schema["items"] = strict(schema["items"])

@@ -17,9 +17,10 @@ _JSON_NOTE = wording.DECIDE_AS_JSON.partition("{schema}")[0]
 
 
 class Refusal(Exception):
-    def __init__(self, message, status=400, code=None):
+    def __init__(self, message, status=400, code=None, retry_after=None):
         super().__init__(message)
         self.status, self.code = status, code
+        self.retry_after = retry_after
 
 
 class BrokenRule(Refusal):
@@ -151,8 +152,10 @@ class Server:
             if refusal.status == 200:
                 return web.Response(text=self.frame(self.error(refusal)))
             # The SDKs obey this header, so their retries take no time.
-            quick = {"retry-after-ms": "1"}
-            return web.json_response(self.error(refusal), status=refusal.status, headers=quick)
+            wait = {"retry-after-ms": "1"}
+            if refusal.retry_after:
+                wait = {"retry-after": str(refusal.retry_after)}
+            return web.json_response(self.error(refusal), status=refusal.status, headers=wait)
         if not self.streams(http, body):
             text = json.dumps(self.whole(*answer)) if answer else '{"cut'
             return web.Response(text=text, content_type="application/json")
@@ -199,6 +202,8 @@ def require_strict(schema):
 def _with_nulls(value, schema):
     """What a strict schema makes a model write: null for each property that it has no value for."""
     schema = schema.get("anyOf", [schema])[0]
+    if isinstance(value, dict) and schema["type"] == "string":
+        return json.dumps(value)
     if isinstance(value, dict):
         return {k: _with_nulls(value.get(k), inner) for k, inner in schema["properties"].items()}
     if isinstance(value, list):

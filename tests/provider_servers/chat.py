@@ -40,9 +40,9 @@ class Chat(Server):
         message = {"role": "assistant", "content": text}
         return {"choices": [{"index": 0, "message": message}], "usage": _USAGE}
 
-    def events(self, text, calls):
+    def events(self, text, calls, first_index=0):
         deltas = [{"content": piece} for piece in pieces(text)]
-        for index, call in enumerate(calls):
+        for index, call in enumerate(calls, first_index):
             arguments = call.arguments
             arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
             head = called(f"call_{next(self.ids)}", call.name, arguments[:3])

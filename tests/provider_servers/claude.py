@@ -15,9 +15,21 @@ _USAGE = {"input_tokens": PROMPT_TOKENS, "output_tokens": ANSWER_TOKENS}
 class Claude(Server):
     path = "/v1/messages"
 
+    def __init__(self, model, **options):
+        super().__init__(model, **options)
+        # What had been read before each thought, by its signature.
+        self._read_before = {}
+
+    async def answer(self, body, headers):
+        answer = await super().answer(body, headers)
+        self._answered = body
+        if answer and body.get("tool_choice", {}).get("disable_parallel_tool_use"):
+            return answer[0], answer[1][:1]
+        return answer
+
     def connect(self, **settings):
         kind = AnthropicLLMService
-        if self.thinks:
+        if self.thinks is True:
             settings["thinking"] = kind.ThinkingConfig(type="enabled", budget_tokens=1024)
         client = AsyncAnthropic(api_key="test", base_url=self.url)
         return kind(api_key="test", client=client, settings=kind.Settings(**settings))
@@ -25,8 +37,9 @@ class Claude(Server):
     def read(self, body, headers):
         require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "no forced calls")
         require("temperature" not in body, "the temperature cannot be set")
+        require(body["tools"] or "tool_choice" not in body, "a tool choice needs tools")
         messages, turn = [], []
-        for message in body["messages"]:
+        for index, message in enumerate(body["messages"]):
             role, blocks = message["role"], message["content"]
             blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
             for block in blocks:
@@ -38,6 +51,8 @@ class Claude(Server):
                     messages.append({"role": "tool"} | result)
                 elif block["type"] == "thinking":
                     require(block["signature"] == f"signed {block['thinking']}", "bad signature")
+                    is_bound = self._read_before[block["signature"]] == _prefix(body, index)
+                    require(is_bound, "a thinking block is bound to a different conversation")
             if uses := [block for block in blocks if block["type"] == "tool_use"]:
                 made = [called(use["id"], use["name"], json.dumps(use["input"])) for use in uses]
                 messages.append({"role": "assistant", "tool_calls": made})
@@ -45,7 +60,7 @@ class Claude(Server):
                 turn += blocks
             elif blocks[-1]["type"] != "tool_result":
                 turn = []
-        if self.thinks and turn:
+        if self.thinks is True and turn:
             require(turn[0]["type"] == "thinking", "a turn that uses tools must start by thinking")
         tools = [Tool(t["name"], t["description"], t["input_schema"]) for t in body["tools"]]
         schema = body.get("output_config", {}).get("format", {}).get("schema")
@@ -61,6 +76,7 @@ class Claude(Server):
         blocks = []
         if self.thinks:
             thought = f"thought {next(self.ids)}"
+            self._read_before[f"signed {thought}"] = _prefix(self._answered)
             deltas = [
                 {"type": "thinking_delta", "thinking": thought},
                 {"type": "signature_delta", "signature": f"signed {thought}"},
@@ -81,3 +97,7 @@ class Claude(Server):
         stop = {"stop_reason": "tool_use" if calls else "end_turn"}
         yield {"type": "message_delta", "delta": stop, "usage": _USAGE}
         yield {"type": "message_stop"}
+
+
+def _prefix(body, end=None):
+    return body["system"], body["tools"], body["messages"][:end]

@@ -59,6 +59,13 @@ class Responses(Server):
                 case _:
                     messages.append(item)
         tools = [Tool(t["name"], t["description"], t["parameters"]) for t in body.get("tools", ())]
+        for tool in body.get("tools", ()):
+            required = {*tool["parameters"].get("required", ())}
+            has_optional = tool["parameters"]["properties"].keys() - required
+            is_loose = tool.get("strict") is False
+            # Pipecat adds its own tools for cancelling, which this library does not write.
+            is_loose |= tool["name"].startswith("cancel_")
+            require(is_loose or not has_optional, "a strict tool has no optional parameters")
         schema = body.get("text", {}).get("format", {}).get("schema")
         forced = body.get("tool_choice") == "required"
         return ModelRequest(

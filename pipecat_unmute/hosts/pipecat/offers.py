@@ -1,5 +1,6 @@
 """The tools that each request offers, in Pipecat's form."""
 
+import copy
 import functools
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any, cast
@@ -11,8 +12,11 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.side import RequestContext, schema_of
-from pipecat_unmute.hosts.pipecat.signatures import signed
+from pipecat_unmute.hosts.pipecat.quirks import Quirk, quirks_of
+from pipecat_unmute.hosts.pipecat.side import RequestContext
+from pipecat_unmute.hosts.pipecat.signatures import Basis, signed
+from pipecat_unmute.hosts.pipecat.tool_forms import fitted, schema_of
+from pipecat_unmute.hosts.pipecat.turns import in_turns
 from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.actions import Ask
 
@@ -29,9 +33,19 @@ class Offers:
 
     def context_for(self, llm: private.Service, ask: Ask) -> LLMContext:
         """The context that one request is sent with. The app's own stays the transcript."""
-        built_in = [schema_of(tool) for tool in ask.request.tools]
-        tools = self.offer([*built_in, *ask.tools], with_apps=ask.open_tools)
-        context = RequestContext(signed(ask.request.messages, llm), tools)
+        quirks = quirks_of(llm)
+        built_in = [schema_of(tool, quirks) for tool in ask.request.tools]
+        offered = self.offer([*built_in, *ask.tools], with_apps=ask.open_tools)
+        tools = [fitted(schema, quirks) for schema in offered.standard_tools]
+        forms = [schema.to_default_dict() for schema in tools]
+        system = private.with_own_instruction(llm, ask.request.system)
+        messages = signed(ask.request.messages, llm, system, forms)
+        context = RequestContext(
+            in_turns(messages, quirks), ToolsSchema([*tools], offered.custom_tools)
+        )
+        if Quirk.BINDS_THOUGHTS in quirks:
+            # The app's context changes its messages in place, as when a late result arrives.
+            context.basis = Basis(system, forms, [*map(copy.copy, messages)])
         context.moment = ask.request.moment
         if ask.open_tools and ask.request.moment.step is None:
             context.set_tool_choice(self._context.tool_choice)

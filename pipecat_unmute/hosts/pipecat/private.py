@@ -3,21 +3,62 @@
 import copy
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from importlib.metadata import version
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
 
 Service = LLMService[Any]
 
+GOOGLE = ("GoogleLLMService", "GoogleInteractionsLLMService")
+RESPONSES = "_BaseOpenAIResponsesLLMService"
 CAN_FORCE = ("ModelCallLLMService", "BaseOpenAILLMService", "GoogleLLMService")
-CAN_COPY = (*CAN_FORCE, "AnthropicLLMService", "_BaseOpenAIResponsesLLMService")
+CAN_COPY = (*CAN_FORCE, *GOOGLE, "AnthropicLLMService", RESPONSES)
+
+# The names that are used on a service, by the classes that they are used on.
+_NEEDED = {
+    ("LLMService",): (
+        "_base_system_instruction",
+        "_compose_system_instruction",
+        "_push_llm_text",
+        "_sync_registered_tool_handlers",
+    ),
+    CAN_COPY: ("_adapter", "_event_handlers", "_process_context", "_settings"),
+    GOOGLE: ("_close_client", "create_client"),
+    ("OpenAIResponsesLLMService",): ("_client", "_ws_url"),
+}
 
 _CONTAINERS = frozenset({dict, list, set})
 
 # The app's own instruction, for each service that has a step's prompt in its place.
 _set_aside: dict[Service, str | None] = {}
+
+# Set only in this library's requests, as the app may use the same client for work of its own.
+_may_retry: ContextVar[Callable[[Any], bool] | None] = ContextVar("may_retry", default=None)
+
+
+class UnsupportedPipecat(RuntimeError):
+    """The installed Pipecat lacks something that this library uses."""
+
+
+def check(llm: Service) -> None:
+    """Raise `UnsupportedPipecat` now, for any name whose absence would break a call later."""
+    needed = (name for kinds, names in _NEEDED.items() if is_a(llm, *kinds) for name in names)
+    missing = [name for name in needed if not hasattr(llm, name)]
+    if not missing and is_a(llm, *CAN_COPY) and not hasattr(llm._adapter, "_builtin_tools"):
+        missing.append("_builtin_tools")
+    if timeout_of(tool_options(timeout_secs=1)(lambda: None)) is None:
+        missing.append("_pipecat_timeout_secs")
+    if missing:
+        raise UnsupportedPipecat(
+            f"pipecat-unmute needs {', '.join(missing)}, which {type(llm).__name__} lacks in "
+            f"Pipecat {version('pipecat-ai')}. Upgrade pipecat-unmute, or install a Pipecat "
+            "that it is tested with: 1.15 or 1.19."
+        )
 
 
 def is_a(llm: object, *class_names: str) -> bool:
@@ -83,6 +124,30 @@ def has_two_hosts(llm: Any) -> bool:
         return False
     http_host: str = llm._client.base_url.host
     return http_host == "api.openai.com" and urlsplit(llm._ws_url).hostname != http_host
+
+
+def address_of(llm: Service) -> str:
+    """The base URL of a service's client, if it has one."""
+    return str(getattr(getattr(llm, "_client", None), "base_url", ""))
+
+
+@contextmanager
+def retrying_only_if(llm: Service, may_retry: Callable[[Any], bool]) -> Iterator[None]:
+    """Have a say in whether OpenAI's or Anthropic's SDK retries after a response."""
+    client: Any = getattr(llm, "_client", None)
+    if hasattr(type(client), "_should_retry") and "_should_retry" not in vars(client):
+        sdk_would = client._should_retry
+
+        def should_retry(response: Any) -> bool:
+            allows = _may_retry.get()
+            return (allows is None or allows(response)) and sdk_would(response)
+
+        client._should_retry = should_retry
+    token = _may_retry.set(may_retry)
+    try:
+        yield
+    finally:
+        _may_retry.reset(token)
 
 
 async def request(other: Any, context: LLMContext) -> None:

@@ -1,7 +1,7 @@
 """Reads one reply from the frames that carry it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pipecat.frames.frames import (
@@ -13,9 +13,12 @@ from pipecat.frames.frames import (
     LLMThoughtStartFrame,
     LLMThoughtTextFrame,
 )
-from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
+from pipecat.processors.aggregators.llm_context import LLMContext, LLMSpecificMessage
 
 from pipecat_unmute.hosts.pipecat.playback import Sound
+from pipecat_unmute.hosts.pipecat.quirks import Quirk
+from pipecat_unmute.hosts.pipecat.side import RequestContext
+from pipecat_unmute.hosts.pipecat.signatures import BoundThought
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import ReplyReader
 
@@ -28,15 +31,20 @@ class FrameReader:
     """Gives a service's frames to the driver's reader.
 
     Attributes:
+        quirks: What the request allowed for.
         began: The response's start frame has come.
         ended: Set once its end frame has.
     """
 
-    def __init__(self, reply: ReplyReader) -> None:
+    def __init__(self, reply: ReplyReader, context: LLMContext, quirks: Collection[Quirk]) -> None:
         self.reply = reply
+        self.quirks = quirks
         self.sound = Sound(reply.ask.speech)
         self.began = False
         self.ended = asyncio.Event()
+        self._basis = context.basis if isinstance(context, RequestContext) else None
+        # Other servers use one id for different calls, so there an old id proves nothing.
+        self._repeats = _finished_ids(context) if Quirk.REPEATS_CALLS in quirks else set()
         self._has_output = False
         self._thought: dict[str, Any] = {"text": ""}
 
@@ -57,6 +65,8 @@ class FrameReader:
     def take_calls(self, calls: Sequence[FunctionCallFromLLM]) -> None:
         """Keep the calls, so that the rules decide which of them run."""
         for call in calls:
+            if call.tool_call_id in self._repeats:
+                continue
             self.reply.add_call(ToolCall(call.function_name, call.arguments, call.tool_call_id))
 
     def note(self, frame: Frame) -> None:
@@ -70,11 +80,16 @@ class FrameReader:
         elif isinstance(frame, LLMThoughtStartFrame):
             self._thought = {"type": "thought", "text": ""}
             if frame.append_to_context and frame.llm:
-                reasoning.append(LLMSpecificMessage(frame.llm, self._thought))
+                reasoning.append(self._thought_of(frame.llm))
         elif isinstance(frame, LLMThoughtTextFrame):
             self._thought["text"] += frame.text
         elif isinstance(frame, LLMThoughtEndFrame):
             self._thought["signature"] = frame.signature
+
+    def _thought_of(self, llm: str) -> LLMSpecificMessage:
+        if self._basis:
+            return BoundThought(llm, self._thought, self._basis)
+        return LLMSpecificMessage(llm, self._thought)
 
     def _leading_marker(self, chunk: str) -> str:
         """A marker is for Pipecat, and must not wait for the end of a sentence."""
@@ -90,3 +105,9 @@ class FrameReader:
         if text.strip(f"{_MARKERS} "):
             self.sound.has_words = True
         return text
+
+
+def _finished_ids(context: LLMContext) -> set[object]:
+    return {
+        m["tool_call_id"] for m in context.messages if isinstance(m, dict) and m["role"] == "tool"
+    }

@@ -21,14 +21,16 @@ from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
 
-from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat import private, setbacks
 from pipecat_unmute.hosts.pipecat.private import CAN_COPY, CAN_FORCE, Service, is_a
-from pipecat_unmute.model import ModelRequest, Moment, Tool, ToolCall
+from pipecat_unmute.hosts.pipecat.quirks import Quirk, quirks_of
+from pipecat_unmute.hosts.pipecat.signatures import Basis
+from pipecat_unmute.hosts.pipecat.tool_forms import fitted, schema_of, with_tool_options
+from pipecat_unmute.hosts.pipecat.turns import in_turns
+from pipecat_unmute.model import ModelRequest, Moment, ToolCall
 from pipecat_unmute.runtime.side_models import SideModel
 
-_GOOGLE = "GoogleLLMService"
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls", "tool_config", "tools")
-# Google's adapter drops the context's `tool_choice`.
 _GOOGLE_FORCE = {"tool_config": {"function_calling_config": {"mode": "ANY"}}}
 
 Part = str | Frame | Sequence[FunctionCallFromLLM]
@@ -39,7 +41,10 @@ class ProviderError(Exception):
 
 
 def can_ask_early(llm: Service) -> bool:
-    """Whether a copy sends what the service would. An app's own `process_frame` might not."""
+    """Whether an early request does no harm, and is what the service itself would send."""
+    if Quirk.ONE_AT_A_TIME in quirks_of(llm) or setbacks.is_rate_limited(llm):
+        return False
+    # An app's own `process_frame` might change the request.
     is_stock = type(llm).process_frame.__module__.startswith("pipecat")
     return is_stock and is_a(llm, *CAN_COPY) and not private.has_two_hosts(llm)
 
@@ -52,25 +57,24 @@ def as_side_model(service: object, *, at_end: bool = False) -> SideModel | None:
     # The caller's words must not go to a host that the app did not choose.
     if private.has_two_hosts(llm):
         return None
-    return SideModel(ServiceCall(llm, at_end=at_end), can_force=is_a(llm, *CAN_FORCE))
+    can_force = is_a(llm, *CAN_FORCE) and Quirk.IGNORES_TOOL_CHOICE not in quirks_of(llm)
+    return SideModel(ServiceCall(llm, at_end=at_end), can_force)
 
 
 class RequestContext(LLMContext):
-    """The context of one request for a reply, with the request's `moment`."""
+    """The context of one request for a reply, with the request's `moment`.
+
+    Attributes:
+        basis: What the reply's thinking is bound to, if the provider binds it.
+    """
 
     moment = Moment()
+    basis: Basis | None = None
 
 
 def tools_of(context: LLMContext) -> list[FunctionSchema]:
     """A context's tools, which are not a list when it has none."""
     return context.tools.standard_tools if isinstance(context.tools, ToolsSchema) else []
-
-
-def schema_of(tool: Tool) -> FunctionSchema:
-    """A built-in tool in Pipecat's form."""
-    parameters = tool.parameters
-    required = parameters.get("required", [])
-    return FunctionSchema(tool.name, tool.description, parameters["properties"], required)
 
 
 class SideRequest:
@@ -81,6 +85,7 @@ class SideRequest:
         at_end: The service's pipeline may be closing.
 
     Attributes:
+        may_ask_again: Its `error` is one that the next request is unlikely to meet.
         began_at: With `answered_at` and `ended_at`, its times as Pipecat's metrics count them.
     """
 
@@ -94,10 +99,13 @@ class SideRequest:
         at_end: bool = False,
     ) -> None:
         self.error: Exception | None = None
+        self.may_ask_again = False
+        self.context = context
         self.began_at = time.time()
         self.answered_at: float | None = None
         self.ended_at: float | None = None
         self._llm = llm
+        self._quirks = quirks_of(llm)
         self._parts: deque[Part | None] = deque()
         self._has_parts = asyncio.Event()
         make_twin = _plain_twin if decision else private.twin
@@ -111,9 +119,12 @@ class SideRequest:
             start_llm_usage_metrics=self._usage,
             can_generate_metrics=lambda: False,
         )
+        quirks = self._quirks
         if not decision:
+            has_tools = bool(tools_of(context))
+            twin.settings.extra = with_tool_options(llm.settings.extra, quirks, has_tools=has_tools)
             private.register_tools(twin, context)
-        elif is_a(llm, _GOOGLE):
+        elif Quirk.FORCED_BY_TOOL_CONFIG in quirks:
             twin.settings.extra.update(_GOOGLE_FORCE)
         self.task = asyncio.create_task(self._run(twin, context, at_end))
 
@@ -126,10 +137,11 @@ class SideRequest:
 
     async def _run(self, twin: Service, context: LLMContext, at_end: bool) -> None:
         try:
-            async with _client(twin, at_end):
-                await private.request(twin, context)
+            with setbacks.without_long_waits(self._llm):
+                async with _client(twin, at_end):
+                    await private.request(twin, context)
         except Exception as error:
-            self.error = error
+            await self._fail("", error)
         finally:
             self.ended_at = time.time()
             self.answered_at = self.answered_at or self.ended_at
@@ -152,6 +164,7 @@ class SideRequest:
 
     async def _fail(self, error_msg: str, exception: Exception | None = None, **_: object) -> None:
         self.error = exception or ProviderError(error_msg)
+        self.may_ask_again = setbacks.note(self._llm, self.error, self._quirks)
 
     async def _usage(self, tokens: LLMTokenUsage) -> None:
         # Through the class, as tracing may have tied the instance's method to the live span.
@@ -171,8 +184,9 @@ class ServiceCall:
         if not request.tools:
             yield await self._infer(request) or ""
             return
-        tools: list[Any] = [*map(schema_of, request.tools)]
-        context = LLMContext([*request.messages], tools, "required")
+        quirks = quirks_of(self._llm)
+        tools: list[Any] = [fitted(schema_of(tool, quirks), quirks) for tool in request.tools]
+        context = LLMContext(in_turns(request.messages, quirks), tools, "required")
         side = SideRequest(self._llm, request.system, context, decision=True, at_end=self._at_end)
         try:
             while (part := await side.next()) is not None:
@@ -188,7 +202,17 @@ class ServiceCall:
             raise side.error
 
     async def _infer(self, request: ModelRequest) -> str | None:
+        quirks = quirks_of(self._llm)
+        try:
+            return await self._infer_once(request)
+        except Exception as error:
+            if not setbacks.note(self._llm, error, quirks):
+                raise
+        return await self._infer_once(request)
+
+    async def _infer_once(self, request: ModelRequest) -> str | None:
         llm = self._llm
+        context = LLMContext(in_turns(request.messages, quirks_of(llm)))
         options: dict[str, Any] = {
             "system_instruction": private.with_own_instruction(llm, request.system)
         }
@@ -196,8 +220,9 @@ class ServiceCall:
             options["response_schema"] = request.response_schema
         if is_a(llm, *CAN_COPY):
             llm = _plain_twin(llm, request.system)
-        async with _client(llm, self._at_end):
-            return await llm.run_inference(LLMContext([*request.messages]), **options)
+        with setbacks.without_long_waits(self._llm):
+            async with _client(llm, self._at_end):
+                return await llm.run_inference(context, **options)
 
 
 def _plain_twin(llm: Service, system: str, **replaced: Callable[..., object]) -> Service:
@@ -209,4 +234,5 @@ def _plain_twin(llm: Service, system: str, **replaced: Callable[..., object]) ->
 
 
 def _client(twin: Service, at_end: bool) -> AbstractAsyncContextManager[None]:
-    return private.own_client(twin) if at_end and is_a(twin, _GOOGLE) else nullcontext()
+    may_be_closed = at_end and Quirk.CLOSES_CLIENT in quirks_of(twin)
+    return private.own_client(twin) if may_be_closed else nullcontext()

@@ -1,18 +1,35 @@
 """Puts a model's signed reasoning where its provider expects it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
 from pipecat_unmute.hosts.pipecat.private import Service
-from pipecat_unmute.model import Note, Reasoning
+from pipecat_unmute.model import Json, Note, Reasoning
 from pipecat_unmute.steps import wording
 
 _THOUGHTS = ("thought", "reasoning")
 _SIGNATURE = "thought_signature"
 _PLACEHOLDER = b"skip_thought_signature_validator"
+
+
+@dataclass(frozen=True, repr=False)
+class Basis:
+    """All that a model had read when it began to think."""
+
+    system: str
+    tools: Sequence[Json]
+    messages: Sequence[Any]
+
+
+@dataclass
+class BoundThought(LLMSpecificMessage):
+    """A thought that its provider takes back only after the same `basis`."""
+
+    basis: Basis | None = field(default=None, repr=False)
 
 
 def for_the_rules(messages: Sequence[Any]) -> list[Any]:
@@ -21,9 +38,9 @@ def for_the_rules(messages: Sequence[Any]) -> list[Any]:
     return [m if isinstance(m, dict) or _type(m) not in kinds else Reasoning(m) for m in messages]
 
 
-def signed(messages: Sequence[Any], llm: Service) -> list[Any]:
+def signed(messages: Sequence[Any], llm: Service, system: str, tools: Sequence[Json]) -> list[Any]:
     """A request's messages, as this service's provider accepts them."""
-    result = _with_thoughts_before_calls(messages)
+    result = _without_stale_thoughts(_with_thoughts_before_calls(messages), system, tools)
     if getattr(getattr(llm.settings, "thinking", None), "type", None) == "enabled":
         turn = [*takewhile(lambda message: _role(message) != "user", reversed(result))]
         if turn and _type(turn[-1]) != "thought":
@@ -49,6 +66,22 @@ def _with_thoughts_before_calls(messages: Sequence[Any]) -> list[Any]:
             result[place:place] = [t.message for t in unplaced if call_id in t.call_ids]
             unplaced = [thought for thought in unplaced if call_id not in thought.call_ids]
         result.append(message)
+    return result
+
+
+def _without_stale_thoughts(messages: list[Any], system: str, tools: Sequence[Json]) -> list[Any]:
+    """Claude rejects a thought once a new step has changed the prompt, but can do without it."""
+    result: list[Any] = []
+    for message in messages:
+        if not isinstance(message, BoundThought):
+            result.append(message)
+            continue
+        # One reply may hold several thoughts.
+        end = len(result)
+        while end and _type(result[end - 1]) == "thought":
+            end -= 1
+        if message.basis == Basis(system, tools, result[:end]):
+            result.append(LLMSpecificMessage(message.llm, message.message))
     return result
 
 

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
+from loguru import logger
 from pipecat.frames.frames import (
     ControlFrame,
     ErrorFrame,
@@ -21,12 +22,15 @@ from pipecat.frames.frames import (
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
 
-from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat import private, setbacks
 from pipecat_unmute.hosts.pipecat.playback import Playback, Sound
 from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.quirks import quirks_of
 from pipecat_unmute.hosts.pipecat.reader import FrameReader
-from pipecat_unmute.hosts.pipecat.side import Part, SideRequest
+from pipecat_unmute.hosts.pipecat.side import Part, SideRequest, tools_of
+from pipecat_unmute.hosts.pipecat.tool_forms import with_tool_options
 from pipecat_unmute.runtime import ReplyReader
+from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.steps.actions import Say
 
 DOWNSTREAM = FrameDirection.DOWNSTREAM
@@ -58,17 +62,19 @@ class Listener(Protocol):
 
 
 class Tap:
-    """Wraps four public methods of one service instance.
+    """Wraps five public methods of one service instance.
 
     Pipecat's event handlers can watch frames, but cannot hold back leaked text, keep a call from
     running, or answer a context frame with a reply that is already buffered.
     """
 
     def __init__(self, llm: Service, listener: Listener) -> None:
+        private.check(llm)
         self.llm = llm
         self.run_calls = llm.run_function_calls
         self._process = llm.process_frame
         self._push = llm.push_frame
+        self._push_error = llm.push_error_frame
         self._cleanup: Callable[[], Awaitable[None]] = llm.cleanup
         self._listener = listener
         self._reader: FrameReader | None = None
@@ -78,6 +84,7 @@ class Tap:
         vars(llm).update(
             process_frame=self._on_process,
             push_frame=self._on_push,
+            push_error_frame=self._on_error,
             run_function_calls=self._on_calls,
             cleanup=self._on_cleanup,
         )
@@ -87,7 +94,12 @@ class Tap:
         # A copy keeps the frame's id, which turn strategies match on.
         frame = copy.copy(cause)
         frame.context = context
-        with private.prompted(self.llm, reply.ask.request.system), self._reading(reply) as reader:
+        with (
+            private.prompted(self.llm, reply.ask.request.system),
+            self._tool_options(context),
+            setbacks.without_long_waits(self.llm),
+            self._reading(reply, context) as reader,
+        ):
             await self._process(frame, DOWNSTREAM)
             has_no_end_frame = reader.sound.has_words and not reader.began
             if not (reply.calls or reply.failed or has_no_end_frame):
@@ -96,7 +108,7 @@ class Tap:
 
     async def replay(self, reply: ReplyReader, early: SideRequest) -> bool:
         """Play an early request's answer as the service's own. False if it failed unheard."""
-        with self._reading(reply) as reader:
+        with self._reading(reply, early.context) as reader:
             first = await early.next()
             if early.error:
                 return False
@@ -134,8 +146,22 @@ class Tap:
             await self._push(start)
 
     @contextmanager
-    def _reading(self, reply: ReplyReader) -> Iterator[FrameReader]:
-        self._reader = FrameReader(reply)
+    def _tool_options(self, context: LLMContext) -> Iterator[None]:
+        settings = self.llm.settings
+        own = settings.extra
+        extra = with_tool_options(own, quirks_of(self.llm), has_tools=bool(tools_of(context)))
+        if extra == own:
+            yield
+            return
+        settings.extra = extra
+        try:
+            yield
+        finally:
+            settings.extra = own
+
+    @contextmanager
+    def _reading(self, reply: ReplyReader, context: LLMContext) -> Iterator[FrameReader]:
+        self._reader = FrameReader(reply, context, quirks_of(self.llm))
         try:
             yield self._reader
         finally:
@@ -157,7 +183,7 @@ class Tap:
                 reader.take_calls(part)
             part = await early.next()
         await llm.stop_processing_metrics(end_time=early.ended_at)
-        if early.error:
+        if early.error and not early.may_ask_again:
             raise early.error
 
     async def _on_process(self, frame: Frame, direction: FrameDirection) -> None:
@@ -204,6 +230,15 @@ class Tap:
             self._listener.playback.tts_failed()
         self._listener.pushing(frame)
         await self._push(frame, direction)
+
+    async def _on_error(self, error: ErrorFrame, *args: Any, **options: Any) -> None:
+        cause = error.exception
+        if self._reader and cause and setbacks.note(self.llm, cause, self._reader.quirks):
+            # Pipecat would take a 400 to mean that the service is of no more use. Unreported, the
+            # reply counts as empty and is asked again, or as mere talk and is checked.
+            logger.warning(f"A reply was rejected with {describe(cause)}. The turn goes on.")
+            return
+        await self._push_error(error, *args, **options)
 
     async def _on_calls(self, function_calls: Sequence[FunctionCallFromLLM]) -> None:
         if self._reader:

@@ -15,6 +15,7 @@ from pipecat.services.openai.responses.llm import (
     OpenAIResponsesHttpLLMService,
     OpenAIResponsesLLMService,
 )
+from salon import text_call
 
 from pipecat_unmute import ModelCallLLMService
 from pipecat_unmute.hosts.pipecat import private
@@ -33,6 +34,7 @@ PINNED = {
     "_process_context",
     "_push_llm_text",
     "_settings",
+    "_should_retry",
     "_sync_registered_tool_handlers",
     "_ws_url",
     "_BaseOpenAIResponsesLLMService",
@@ -141,3 +143,20 @@ async def test_a_google_twin_opens_and_closes_a_client_of_its_own():
 
 def test_a_tools_own_timeout_is_read():
     assert (private.timeout_of(send_text), private.timeout_of(print)) == (3, None)
+
+
+@pytest.mark.parametrize("kind", SERVICES)
+def test_each_known_service_has_all_that_is_needed(kind):
+    private.check(kind(api_key="test"))
+
+
+@pytest.mark.parametrize(
+    "name", ["_push_llm_text", "_sync_registered_tool_handlers", "_base_system_instruction"]
+)
+async def test_a_missing_name_stops_the_pipeline_at_set_up(llm, name, monkeypatch):
+    monkeypatch.delattr(llm if name in vars(llm) else LLMService, name)
+    with pytest.raises(private.UnsupportedPipecat, match=f"{name}.*Upgrade pipecat-unmute"):
+        private.check(llm)
+    async with text_call(llm) as call:
+        await call.until(lambda: call.is_over)
+        assert any(name in error and "Upgrade" in error for error in call.errors)

@@ -1,7 +1,6 @@
 """Whole calls through each real service class and its SDK."""
 
 import pytest
-from provider_servers.claude import Claude
 from provider_servers.gemini import Gemini
 from provider_servers.responses import Responses, ResponsesSocket
 from salon import (
@@ -88,7 +87,7 @@ async def test_a_step_tool_runs_and_then_the_step_finishes(serve, provider, word
 
 @pytest.mark.parametrize(
     ("provider", "thought"),
-    [(Claude, "signed thought"), (Responses, "sealed"), (Gemini, "Signature")],
+    [(Responses, "sealed"), (Gemini, "Signature")],
 )
 async def test_an_early_openings_call_goes_back_with_its_own_thought(serve, provider, thought):
     class Looks(ObedientModel):

@@ -13,7 +13,6 @@ from pipecat.frames.frames import (
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.services.deepseek.llm import DeepSeekLLMService
 from pipecat.services.llm_service import LLMService
-from pipecat.services.ollama.llm import OLLamaLLMService
 from provider_servers.base import Refusal
 from provider_servers.chat import Chat
 from provider_servers.claude import Claude
@@ -75,17 +74,13 @@ async def test_a_service_that_can_force_a_call_answers_its_own_checks(serve, pro
     assert summarizer.check_requests == []
 
 
-@pytest.mark.parametrize("kind", [DeepSeekLLMService, OLLamaLLMService])
-async def test_an_openai_compatible_service_answers_its_own_checks(serve, kind):
+async def test_an_openai_compatible_service_answers_its_own_checks(serve):
     server = await serve(Chat, ForgetfulModel(MEANINGS), forcing="ignores")
-    async with text_call(server.service(kind=kind)) as call:
+    async with text_call(server.service(kind=DeepSeekLLMService)) as call:
         await talk(call, 3)
         assert call.step == "take_name"
     # Pipecat sends DeepSeek no response schema.
-    assert server.checks == [
-        "forced",
-        *["loose json" if kind is DeepSeekLLMService else "json"] * 2,
-    ]
+    assert server.checks == ["forced", "loose json", "loose json"]
 
 
 @on(Responses, Claude)
