@@ -1,7 +1,7 @@
 """Reads one reply from the frames that carry it."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pipecat.frames.frames import (
@@ -17,8 +17,9 @@ from pipecat.processors.aggregators.llm_context import LLMContext, LLMSpecificMe
 
 from pipecat_unmute.hosts.pipecat.playback import Sound
 from pipecat_unmute.hosts.pipecat.quirks import Quirk
-from pipecat_unmute.hosts.pipecat.side import RequestContext
+from pipecat_unmute.hosts.pipecat.side import RequestContext, tools_of
 from pipecat_unmute.hosts.pipecat.signatures import BoundThought
+from pipecat_unmute.hosts.pipecat.tool_forms import without_added_nulls
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import ReplyReader
 
@@ -42,6 +43,7 @@ class FrameReader:
         self.sound = Sound(reply.ask.speech)
         self.began = False
         self.ended = asyncio.Event()
+        self._context = context
         self._basis = context.basis if isinstance(context, RequestContext) else None
         # Other servers use one id for different calls, so there an old id proves nothing.
         self._repeats = _finished_ids(context) if Quirk.REPEATS_CALLS in quirks else set()
@@ -67,7 +69,9 @@ class FrameReader:
         for call in calls:
             if call.tool_call_id in self._repeats:
                 continue
-            self.reply.add_call(ToolCall(call.function_name, call.arguments, call.tool_call_id))
+            self.reply.add_call(
+                ToolCall(call.function_name, self._arguments(call), call.tool_call_id)
+            )
 
     def note(self, frame: Frame) -> None:
         """Keep what a later request needs from any other frame."""
@@ -85,6 +89,13 @@ class FrameReader:
             self._thought["text"] += frame.text
         elif isinstance(frame, LLMThoughtEndFrame):
             self._thought["signature"] = frame.signature
+
+    def _arguments(self, call: FunctionCallFromLLM) -> Mapping[str, Any]:
+        if Quirk.REJECTS_NULLS in self.quirks and isinstance(call.arguments, Mapping):
+            for schema in tools_of(self._context):
+                if schema.name == call.function_name:
+                    return without_added_nulls(call.arguments, schema)
+        return call.arguments
 
     def _thought_of(self, llm: str) -> LLMSpecificMessage:
         if self._basis:

@@ -1,6 +1,7 @@
 """Writes a request's tools, and the options for them, as its provider needs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 
@@ -37,9 +38,19 @@ def fitted(schema: FunctionSchema, quirks: Collection[Quirk]) -> FunctionSchema:
     changes: Json = {}
     if Quirk.STRICT_BY_DEFAULT in quirks:
         changes["strict"] = schema.to_default_dict().get("strict", False)
+    if Quirk.REJECTS_NULLS in quirks and (names := _optional_but_not_null(schema)):
+        nullable = {name: _or_null(schema.properties[name]) for name in names}
+        parameters = schema.to_default_dict()["parameters"]
+        changes["parameters"] = parameters | {"properties": schema.properties | nullable}
     if Quirk.NO_EMPTY_REQUIRED in quirks and not schema.properties:
         changes["parameters"] = {"type": "object", "properties": {}}
     return _Fitted(schema, schema.to_default_dict() | changes) if changes else schema
+
+
+def without_added_nulls(arguments: Mapping[str, Any], schema: FunctionSchema) -> Json:
+    """A call's arguments less the nulls that only `fitted` allowed, so that defaults apply."""
+    names = _optional_but_not_null(schema)
+    return {name: v for name, v in arguments.items() if v is not None or name not in names}
 
 
 def with_tool_options(extra: Json, quirks: Collection[Quirk], *, has_tools: bool) -> Json:
@@ -64,6 +75,16 @@ def _taking_nulls(schema: Json) -> Json:
             for name, inner in schema["properties"].items()
         }
     return schema
+
+
+def _optional_but_not_null(schema: FunctionSchema) -> list[str]:
+    optional = (name for name in schema.properties if name not in schema.required)
+    return [name for name in optional if not _takes_null(schema.properties[name])]
+
+
+def _takes_null(schema: Json) -> bool:
+    # A type is one name or a list of them.
+    return "null" in schema.get("type", ()) or any(map(_takes_null, schema.get("anyOf", ())))
 
 
 def _or_null(schema: Json) -> Json:

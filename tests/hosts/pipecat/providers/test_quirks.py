@@ -182,6 +182,25 @@ async def test_an_optional_value_can_be_left_out(serve, provider):
         assert (await call.say("Tuesday."), saved(call)) == (["Booked."], {"day": TUESDAY})
 
 
+async def test_a_null_from_groq_leaves_an_app_tools_default_in_place(serve):
+    weeks_asked = []
+
+    async def look_up(params: FunctionCallParams, weeks: int = 2):
+        """List the free days.
+
+        Args:
+            weeks: How far to look.
+        """
+        weeks_asked.append(weeks)
+        await params.result_callback({"days": []})
+
+    model = ScriptedModel(BOOK, ToolCall("look_up", {"weeks": None}), "Which day?")
+    server = await serve(Groq, model)
+    spec = agent(replace(DAY, tools=[look_up]))
+    async with text_call(server.service(), spec, look_ahead=False) as call:
+        assert (await call.say("I want to book."), weeks_asked) == (["Which day?"], [2])
+
+
 @pytest.mark.parametrize("status", [400, 200], ids=["at once", "in the stream"])
 async def test_a_failed_generation_is_asked_again_with_no_apology(serve, status):
     server = await serve(Groq, ObedientModel(MEANINGS))
