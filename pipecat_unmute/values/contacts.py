@@ -3,19 +3,39 @@
 import re
 from contextlib import suppress
 
-from pipecat_unmute.values.language import Language, tidy
+from pipecat_unmute.values.language import Language, fold, tidy
+from pipecat_unmute.values.utterance import Utterance
 
 # This is a space between two words. A space between spelled letters, as in "d a n a", is not.
 _WORD_GAP = re.compile(r"[^\s\d.@_+-]{2} (?=[^\W\d_]{2})")
-# These words lead up to an address, as in "my email is dana".
-_LEAD_IN = re.compile(r"(^| )(is|es|it'?s|address|e?mail) \w")
+# Letters that a transcriber joined, as in "d-a-n-a", "d. a. n. a." and "d, a, n, a".
+_JOINED_LETTERS = re.compile(r"(?<!\S)[a-z](?:(?:-|[.,] )[a-z\d]\b){2,}[.,]?(?!\S)")
+# A pause, as in "Yes. Dana", or dots that may only part spelled letters, as in "d.a.n.a".
+_UNCLEAR_MARK = re.compile(r"\w\. | - |(?<!\S)(\w\.){2}\w\b")
+_NOT_ONLY_AN_ADDRESS = "it has words that may not be part of it. Give only the address"
 
 
 def read_phone(text: str, language: Language) -> str:
     """The E.164 form. A number with no country code is read in the language's region."""
+    for spelling in phone_spellings(text, language):
+        if number := _phone_number(spelling, language):
+            return number
+    raise ValueError(
+        "it is not a whole phone number. Give only its digits, with the area code, "
+        f"and with + and the country code if it is outside {language.region}"
+    )
+
+
+def phone_spellings(text: str, language: Language) -> tuple[str, str]:
+    """A dictation in digits, with "eight hundred five" as 805, and then as 800 5."""
+    text = re.sub(r"\bo\b", "oh", fold(text)) if language.code == "en" else text
+    return as_dictated(text, language), as_dictated(text.replace("hundred ", "hundred, "), language)
+
+
+def _phone_number(text: str, language: Language) -> str | None:
     import phonenumbers
 
-    text = as_dictated(text, language).removeprefix("tel:")
+    text = text.removeprefix("tel:")
     digits = re.sub(r"[-\s.,/()'\"]", "", text)
     # The parser would dial letters, or drop an extension, and so change the number.
     if re.fullmatch(r"\+?\d+", digits):
@@ -26,10 +46,7 @@ def read_phone(text: str, language: Language) -> str:
             is_whole = digits[0] == "+" and length == phonenumbers.ValidationResult.IS_POSSIBLE
             if is_whole or phonenumbers.is_valid_number(number):
                 return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
-    raise ValueError(
-        "it is not a whole phone number. Give only its digits, with the area code, "
-        f"and with + and the country code if it is outside {language.region}"
-    )
+    return None
 
 
 def read_email(text: str, language: Language) -> str:
@@ -38,20 +55,49 @@ def read_email(text: str, language: Language) -> str:
 
     text = tidy(text).strip("<>.,!\"' ").removeprefix("mailto:")
     is_written = bool(re.search(r"\w@\w", text))
+    if not is_written:
+        text = as_spelled(text, language)
     spaced = with_symbols(text, language)
-    name, _, domain = spaced.partition("@")
-    ending = domain.split(".")[-1]
+    ending = spaced.rpartition(".")[2].split()
     # Joining every word would save "my email is dana" as the name, or "com please" as the ending.
-    # A spoken address may have one gap, as in "dana smith at example dot com".
-    allowed_gaps = 0 if is_written else 1
+    # A spoken address may have one gap, as in "dana smith at example dot com", but only in a
+    # language whose filler words are known.
+    allowed_gaps = 0 if is_written or not language.words.not_in_an_address else 1
     has_too_many_gaps = len(_WORD_GAP.findall(spaced)) > allowed_gaps
-    if has_too_many_gaps or _LEAD_IN.search(name) or _WORD_GAP.search(ending):
-        raise ValueError("it has words that may not be part of it. Give only the address")
-    if not is_written and _has_number_word(name, language):
+    has_words_after = "." in spaced and len(ending) > 1 and any(len(word) > 1 for word in ending)
+    has_unclear_mark = " " in text and _UNCLEAR_MARK.search(text)
+    if has_too_many_gaps or has_words_after or has_unclear_mark:
+        raise ValueError(_NOT_ONLY_AN_ADDRESS)
+    if any(_has_stray_word(piece.split(), language) for piece in re.split(r"[@._+-]", spaced)):
+        raise ValueError(_NOT_ONLY_AN_ADDRESS)
+    if not is_written and _has_number_word(spaced.partition("@")[0], language):
         raise ValueError("its number could be digits or letters. Give it as it is written")
     address = spaced.replace(" ", "")
     # An accent before the @ is a transcriber's spelling far more often than a real address.
     return validate_email(address, check_deliverability=False, allow_smtputf8=False).normalized
+
+
+def as_spelled(text: str, language: Language) -> str:
+    """Lower-case text, with "d as in dog, a, double n" as "d a n n"."""
+    for pattern, replacement in language.words.spelling.items():
+        text = re.sub(pattern, replacement, text)
+    text = _JOINED_LETTERS.sub(lambda letters: " ".join(re.findall(r"\w", letters[0])), text)
+    return re.sub(r"(?<=\b[a-z]), ", " ", text)
+
+
+def _has_stray_word(words: list[str], language: Language) -> bool:
+    """Whether the words between two symbols hold filler, or talk about the spelling."""
+    if len(words) < 2:
+        return False
+    long_words = [fold(word) for word in words if len(word) > 1 and not word.isdecimal()]
+    letters = [word for word in words if len(word) == 1 and word.isalpha()]
+    # A word among letters names one of them, or is what they spell: "dana d a n a".
+    if long_words and len(letters) > 1:
+        return True
+    return any(
+        word in language.words.not_in_an_address or not Utterance(word, language.phrases).unknown
+        for word in long_words
+    )
 
 
 def _has_number_word(text: str, language: Language) -> bool:
@@ -60,7 +106,7 @@ def _has_number_word(text: str, language: Language) -> bool:
 
 def as_dictated(text: str, language: Language) -> str:
     """Folded text, with "double five" as 55 and "at" as @."""
-    text = with_symbols(language.with_digits(text), language)
+    text = with_symbols(language.with_digits(text, ordinals=False), language)
     for word, count in language.words.repeats.items():
         text = re.sub(rf"\b{word} (\w)\b|\b{word} (\d)", r"\1\2" * count, text)
     return text

@@ -1,18 +1,18 @@
-"""Dates and times as people say them. One that has two readings is refused."""
+"""Dates, alone or with a time, as people say them. One that has two readings is refused."""
 
 import re
 from calendar import monthrange
-from datetime import date, datetime, time, timedelta
-from typing import Literal
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
 
-from pipecat_unmute.values.language import Language, fold
+from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.times import ISO_TIME, PART_OF_DAY, TwoReadings, read_time
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = r"((?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
 # The dictionaries translate "this week" and "next week" into these words.
 _WEEKS_AHEAD = {"0 week ago": 0, "in 1 week": 1}
-_ISO_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?"
 # The dictionaries drop these words: "after Friday" would be Friday, and "Friday at 5" the 5th.
 _DROPPED_WORDS = (
     r"(?<!\bday )\b(after|before|from|since|by|about|around|cerca|and|an?|y)\b"
@@ -21,46 +21,31 @@ _DROPPED_WORDS = (
 _WITH_WEEKDAY = re.compile(
     rf"(?P<before>.*?)(?:(?P<which>this|next|last) )?(?P<weekday>{'|'.join(WEEKDAYS)})(?P<after>.*)"
 )
-_CLOCK = re.compile(
-    r"""
-    (?P<hour>\d\d?)
-    (?: [:.h -]* (?P<minute>\d\d|0[ ]\d)     # 3:05, 3h05, or "3 0 5" from "three oh five"
-        (?: : (?P<second>\d\d) )?
-    )?
-    [ ]?
-    (?: h                                    # 15h
-      | (?P<a_or_p>[ap]) \.? [ ]? m          # pm or p.m
-      | (?P<part_of_day>morning|night)
-    )?
-    """,
-    re.VERBOSE,
+_BEFORE_A_TIME = re.compile(r"(at|um|a las?|al?|as|alle) ")
+# A bare number beside a day is no time: "March 15 2027" is not at 20:27.
+_SIGN_OF_A_TIME = re.compile(
+    r"\d:\d|\dh|(\d|\b)[ap]\.? ?m\b|clock|noon|mid(day|night)|medi(odia|anoche)|\b(past|to|las?) "
 )
-_BETWEEN_DAY_AND_TIME = re.compile(
-    r"""
-    [ ] (?: at | a[ ]las? | um | a ) [ ]             # Friday at 3
-  | (?: [ ] | (?<=\d)t )                             # A space or the T of an ISO date, before
-    (?= \d\d? (?: : | h | [ ]?[ap]\.?[ ]?m\b ) )     # 15:30, 15h or 3 pm.
-    """,
-    re.VERBOSE,
-)
+# No day or time is longer, and each way of parting the words costs a reading.
+_MAX_MOMENT_WORDS = 20
+_NO_MOMENT = "it needs a day and then a time. Give it as YYYY-MM-DDTHH:MM"
 # 29 February can be eight years away.
 _MAX_MONTHS_AWAY = 100
 _NO_DAY = "it names no single day. Give it as YYYY-MM-DD"
 
 
-class TwoReadings(ValueError):
-    """Words that could mean either of two days, or either of two times."""
-
-    def __init__(self, message: str, *readings: date | time) -> None:
-        super().__init__(message)
-        self.readings = readings
-
-
 def read_date(text: str, language: Language, today: date, *, past: bool = False) -> date:
     """A date. With parts left out it is the next such date, or the last if `past`."""
-    if iso := re.fullmatch(rf"(\d{{4}})-(\d\d)-(\d\d)([T ]{_ISO_TIME})?", text):
+    if iso := re.fullmatch(rf"(\d{{4}})-(\d\d)-(\d\d)([T ]{ISO_TIME})?", text):
         return date(int(iso[1]), int(iso[2]), int(iso[3]))
-    text = _in_english(language.rewrite(text, language.words.dates), language)
+    said = language.rewrite(text, language.words.dates)
+    text = _in_english(said, language)
+    # "Next week" has the same translation as "in 1 week", and is no single day.
+    if re.search(r"\d", language.with_digits(said)) and (days := _days_away(text)):
+        if days in language.words.days_or_weeks:
+            readings = (today + timedelta(n) for n in (days, language.words.days_or_weeks[days]))
+            raise TwoReadings("it could count days or whole weeks. Ask for the day", *readings)
+        return today + timedelta(days)
     found = _WITH_WEEKDAY.fullmatch(text)
     if not found:
         return _read_day(text, today, past)
@@ -84,70 +69,68 @@ def read_date(text: str, language: Language, today: date, *, past: bool = False)
     return day
 
 
-def read_time(text: str, language: Language) -> time:
-    """A time of day. `HH:MM` is on the 24-hour clock, as the model is told to write it."""
-    if re.fullmatch(_ISO_TIME, text):
-        return time.fromisoformat(text)
-    text = language.with_digits(language.rewrite(text, language.words.times))
-    text = _without_quarter_to(text)
-    clock = _CLOCK.fullmatch(text)
-    if not clock:
-        raise ValueError("it is not a time of day. Give it as 24-hour HH:MM")
-    hour = int(clock["hour"])
-    minute = int((clock["minute"] or "0").replace(" ", ""))
-    second = int(clock["second"] or "0")
-    half = _half_of_day(clock, hour)
-    if (half == "am" and hour > 12) or (half == "pm" and hour == 0):
-        raise ValueError("the hour does not match the part of the day. Ask which is meant")
-    if half == "am" and hour == 12:
-        hour = 0
-    elif half == "pm" and hour < 12:
-        hour += 12
-    elif half is None and 1 <= hour <= 12 and not _is_24_hour_form(text):
-        morning = time(hour % 12, minute)
-        evening = time(hour % 12 + 12, minute)
-        message = "it could be morning or evening. Give it as 24-hour HH:MM"
-        raise TwoReadings(message, morning, evening)
-    return time(hour, minute, second)
-
-
-def _without_quarter_to(text: str) -> str:
-    """Text with "quarter to 3 pm" as "2 45 pm"."""
-    # With am or pm, a quarter to twelve could be either side of noon, so it is left unread.
-    found = re.fullmatch(r"quarter to (?!12 ?[ap])(?P<hour>\d\d?)(?P<rest> ?[a-z. ]*)", text)
+def _days_away(text: str) -> int | None:
+    """The days in "in 2 week" or "3 day ago"."""
+    found = re.fullmatch(r"in (\d{1,3}) (day|week)|(\d{1,3}) (day|week) ago", text)
     if not found:
-        return text
-    hour = int(found["hour"])
-    hour_before = 12 if hour == 1 else hour - 1
-    return f"{hour_before} 45{found['rest']}"
-
-
-def _half_of_day(clock: re.Match[str], hour: int) -> Literal["am", "pm"] | None:
-    if clock["a_or_p"]:
-        return "am" if clock["a_or_p"] == "a" else "pm"
-    if clock["part_of_day"] == "night":
-        # "2 at night" and "12 at night" are after midnight, and "9 at night" is before it.
-        return "am" if hour < 6 or hour == 12 else "pm"
-    # People say "12 in the morning" for both noon and midnight.
-    if clock["part_of_day"] == "morning" and hour != 12:
-        return "am"
-    return None
-
-
-def _is_24_hour_form(text: str) -> bool:
-    """Whether a time is like "09 30" or "10:30", and not like "9:30"."""
-    return bool(re.fullmatch(r"0.*|\d\d:\d\d(:\d\d)?", text))
+        return None
+    count = int(found[1]) if found[1] else -int(found[3])
+    return count * (7 if "week" in text else 1)
 
 
 def read_datetime(text: str, language: Language, today: date, *, past: bool = False) -> datetime:
-    """A date and then a time of day."""
-    if re.fullmatch(rf"\d{{4}}-\d\d-\d\d[T ]{_ISO_TIME}", text):
+    """A day and a time of day, in either order."""
+    if re.fullmatch(rf"\d{{4}}-\d\d-\d\d[T ]{ISO_TIME}", text):
         return datetime.fromisoformat(text)
-    parts = _BETWEEN_DAY_AND_TIME.split(fold(text), maxsplit=1)
-    if len(parts) < 2:
-        raise ValueError("it needs a day and then a time. Give it as YYYY-MM-DDTHH:MM")
-    day, clock = parts
-    return datetime.combine(read_date(day, language, today, past=past), read_time(clock, language))
+    text = language.rewrite(text, language.words.parts_of_day)
+    parts = PART_OF_DAY.findall(text)
+    marks = "".join(f" <{part}>" for part in parts)
+    words = re.sub(r"<\w+>|,|(?<=\d)t(?=\d)", " ", text).split()
+    moments = set()
+    errors = []
+    for day_words, clock in _days_and_clocks(words):
+        try:
+            day = (
+                today if day_words == "today" else read_date(day_words, language, today, past=past)
+            )
+            moment = datetime.combine(day, read_time(clock + marks, language))
+            moments.add(_past_midnight(moment, clock, parts))
+        except ValueError as error:
+            errors.append(error)
+    if len(moments) == 1:
+        return moments.pop()
+    # Most ways of parting the words give nonsense, so only an error that says more is passed on.
+    for error_found in errors:
+        if not moments and re.search("could|does not match", str(error_found)):
+            raise error_found
+    raise ValueError(_NO_MOMENT)
+
+
+def _days_and_clocks(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each way to part words into a day and what looks like a time."""
+    if len(words) > _MAX_MOMENT_WORDS:
+        return
+    for cut in range(1, len(words)):
+        first, second = " ".join(words[:cut]), " ".join(words[cut:])
+        for day, clock in ((first, second), (second, first)):
+            if lead_in := _BEFORE_A_TIME.match(clock):
+                yield day, clock[lead_in.end() :]
+            elif day == "today" or _SIGN_OF_A_TIME.search(clock):
+                yield day, clock
+
+
+def _past_midnight(moment: datetime, clock: str, parts: list[str]) -> datetime:
+    """The moment on its calendar day: 1 am on Friday night is on Saturday."""
+    names_midnight = bool(re.search(r"midnight|media ?noche", clock))
+    if moment.hour >= 12:
+        is_unclear = names_midnight and not parts
+    elif "tonight" in parts:
+        return moment + timedelta(days=1)
+    else:
+        is_unclear = names_midnight or "night" in parts
+    if is_unclear:
+        raise ValueError("it could be the night before that day or the night after. Ask which")
+    return moment
 
 
 def _in_english(text: str, language: Language) -> str:
@@ -161,7 +144,8 @@ def _in_english(text: str, language: Language) -> str:
         return str(default_loader.get_locale(code).translate(words, settings=settings))
 
     digits = language.with_digits(text)
-    if re.search(_DROPPED_WORDS, digits):
+    # "March '27" is a month, and not the 27th.
+    if re.search(_DROPPED_WORDS, digits) or re.fullmatch(r"\D*'\d\d", digits):
         raise ValueError(_NO_DAY)
     code = language.code if language.code in language_order else "en"
     english = translate(digits, code)

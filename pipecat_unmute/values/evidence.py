@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from pipecat_unmute.model import Json
-from pipecat_unmute.values.contacts import as_dictated, with_symbols
+from pipecat_unmute.values.contacts import as_dictated, as_spelled, phone_spellings, with_symbols
 from pipecat_unmute.values.language import Language, fold, squash
 from pipecat_unmute.values.mentions import Mention, Mentions, could_mean
 from pipecat_unmute.values.schema import inner_schemas
@@ -311,8 +311,8 @@ def _has_phone(text: str, phone: str, language: Language) -> bool:
         national_number = str(phonenumbers.parse(phone).national_number)
     except phonenumbers.NumberParseException:
         return False
-    digits = re.sub(r"\D", "", as_dictated(text, language))
-    return national_number in digits
+    spellings = phone_spellings(text, language)
+    return any(national_number in re.sub(r"\D", "", spelling) for spelling in spellings)
 
 
 def _has_email(text: str, address: str, language: Language) -> bool:
@@ -320,5 +320,6 @@ def _has_email(text: str, address: str, language: Language) -> bool:
     spaced = r"[\s,-]*".join(map(re.escape, fold(address)))
     pattern = rf"(?<![\w.]){spaced}(?!\w)"
     # "One" may stand for its letters or for the digit, so both spellings are tried.
-    spellings = (with_symbols(fold(text), language), as_dictated(text, language))
+    texts = (fold(text), as_spelled(fold(text), language))
+    spellings = [spell(said, language) for said in texts for spell in (with_symbols, as_dictated)]
     return any(re.search(pattern, spelling) for spelling in spellings)

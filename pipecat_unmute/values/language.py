@@ -104,9 +104,42 @@ class Language:
         return table
 
     @cached_property
+    def _accented_number_words(self) -> dict[str, str]:
+        """The spelling that text2num needs for each folded word."""
+        from num2words import num2words
+
+        with suppress(Exception):
+            names = [num2words(number, lang=self.code) for number in (*range(101), 1_000_000)]
+            return {fold(word): word for name in names for word in name.split()}
+        return {}
+
+    def whole_number(self, text: str) -> int | None:
+        """The number that folded words count. "Second" and "nineteen ninety" count none."""
+        from num2words import num2words
+        from text_to_num import text2num
+
+        words = text.replace("-", " ").split()
+        if not words or self.is_ordinal(words[-1]) or {"oh", "o"}.intersection(words):
+            return None
+        name = " ".join(words)
+        if digits := self._digits_by_name.get(name):
+            cardinal = fold(num2words(int(digits), lang=self.code)).replace("-", " ")
+            if name == cardinal:
+                return int(digits)
+        # "Two and three" are two numbers, and "twenty and five" is not how 25 is said.
+        if re.search(r"(?<!hundred)(?<!thousand)(?<!million) and |^and | and$|[^\w ]", name):
+            return None
+        spelled = " ".join(self._accented_number_words.get(word, word) for word in words)
+        try:
+            return int(text2num(spelled, self.code))
+        except ValueError:
+            return None
+
+    @cached_property
     def _last_words_of_numbers(self) -> frozenset[str]:
         """These include "hundred", which is no number by itself but is part of many."""
-        return frozenset(name.split()[-1] for name in self._digits_by_name)
+        last_words = frozenset(name.split()[-1] for name in self._digits_by_name)
+        return last_words.union(self.words.large_numbers)
 
     @cached_property
     def _ordinals(self) -> frozenset[str]:
@@ -118,7 +151,7 @@ class Language:
             return frozenset(re.split(r"[ -]", fold(name))[-1] for name in names)
         return frozenset()
 
-    def with_digits(self, text: str) -> str:
+    def with_digits(self, text: str, *, ordinals: bool = True) -> str:
         """Folded text, with number words as digits. Longer numbers come out in pieces."""
         # Words are at the even places of this list, and what separates them at the odd ones.
         pieces = re.split(r"(\W+)", fold(text))
@@ -126,6 +159,8 @@ class Language:
         start = 0
         while start < len(pieces):
             word, stop = self._longest_number(pieces, start) or (pieces[start], start + 1)
+            if not ordinals and pieces[stop - 1] in self._ordinals:
+                word = "".join(pieces[start:stop])
             separator = pieces[stop] if stop < len(pieces) else ""
             written.append(word + separator)
             start = stop + 1

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
-from pipecat_unmute.errors import InvalidValue
-from pipecat_unmute.values.dates import WEEKDAYS, TwoReadings, read_date, read_time
+from pipecat_unmute.values.amounts import number_readings
+from pipecat_unmute.values.dates import WEEKDAYS, read_date
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
+from pipecat_unmute.values.times import TwoReadings, read_time
 from pipecat_unmute.values.utterance import Utterance, split_words
 
 _MAX_SPAN_WORDS = 9
@@ -22,6 +22,7 @@ _MAX_RUN_WORDS = 3 * _MAX_SPAN_WORDS
 # `stem` removes at most this many letters, as from "booking".
 _MAX_ENDING = 3
 _AND = ("and", "y")
+_WEAK_WORDS = ("a", "las", "to", "para", "y", "con")
 # Reading a date is slow, and a turn of nothing but numbers has thousands of spans.
 _MAX_DATE_READS = 100
 _MONTHS = "january february march april may june july august september october november december"
@@ -82,10 +83,12 @@ class Mentions:
             return []
         # A lone "5" can be a day, and it is still a number.
         days = [day for day in self.dates() if not all(map(self._is_plain_number, day.span))]
-        taken = _indexes_of([*self.clock_times, *days])
-        joining_words = (*self._language.words.decimal_points, *_AND)
+        times = [found for found in self.clock_times if not self._could_be_a_count(found.span)]
+        taken = _indexes_of([*times, *days])
+        words = self._language.words
+        joining_words = (*words.decimal_points, *words.money_words, *_AND)
         runs = self._runs(lambda word: word in joining_words, without=taken, across_commas=False)
-        return [mention for run in runs for mention in self._read_numbers(run)]
+        return [mention for run in runs for mention in self._read_amounts(run)]
 
     def choices(self, options: Sequence[Any]) -> list[Mention]:
         """The options. "Premium economy" is no mention of "economy"."""
@@ -146,10 +149,31 @@ class Mentions:
             unread = set(run) - _indexes_of(found)
             is_partial = any(self._words[index] in names for index in unread)
             mentions += [Mention(day.span, day.readings, is_partial) for day in found]
+        # The "tonight" of "at 8 tonight" is part of the time, and names the day as well.
+        for clock in self.clock_times:
+            if "today" in self._with_parts_of_day(clock.span):
+                mentions.append(Mention(clock.span, (self.reader.today,)))
+        if any(map(self._is_after_midnight, self.clock_times)):
+            mentions = [_with_next_day(mention) for mention in mentions]
         return sorted(mentions, key=lambda mention: mention.span.start)
+
+    def _with_parts_of_day(self, span: range) -> str:
+        return self._language.rewrite(self._text(span), self._language.words.parts_of_day)
+
+    def _is_after_midnight(self, clock: Mention) -> bool:
+        """Whether a time is in the small hours of a night, which may be on the next day."""
+        is_at_night = re.search("night|noche", self._with_parts_of_day(clock.span))
+        return bool(is_at_night) and all(reading.hour < 12 for reading in clock.readings)
+
+    def _could_be_a_count(self, span: range) -> bool:
+        """Whether a time is like that of "a table for 4 tonight"."""
+        text = self._language.with_digits(self._with_parts_of_day(span))
+        return bool(re.fullmatch(r"\d+ (today <\w+>|<tonight>)", text))
 
     def _could_be_a_date(self, span: range, names: frozenset[str]) -> bool:
         words = self._words[span.start : span.stop]
+        if "today" in self._with_parts_of_day(span):
+            return True
         if not names.isdisjoint(words) or re.search(r"\d[-/]\d", self._text(span)):
             return True
         if not all(map(self._language.is_number, words)):
@@ -171,6 +195,13 @@ class Mentions:
         # Numbers alone are no clock time, and "1 night" is the length of a stay.
         if all(self._is_plain_number(index) or self._words[index] == "night" for index in span):
             return ()
+        # "2 hours" is a length of time, and "good evening" names no part of the day.
+        is_a_length = len(span) == 2 and self._words[span[-1]] in ("hours", "horas")
+        if is_a_length or self._words[span.start - 1 : span.start] == ["good"]:
+            return ()
+        # "Las 3" and "5 to 10" may be only numbers.
+        if all(self._is_plain_number(index) or self._words[index] in _WEAK_WORDS for index in span):
+            return ()
         for word in self._words[span.start : span.stop]:
             # An ordinal is no time, but the Spanish "cuarto" is a quarter as well as a fourth.
             if self._language.is_ordinal(word) and word not in self._language.words.time_words:
@@ -188,7 +219,42 @@ class Mentions:
         # The reader takes "10:30" for the 24-hour clock, as models write it. Callers do not.
         if re.fullmatch(r"1[012]:\d\d", text):
             return found, found.replace(hour=(found.hour + 12) % 24)
+        # "Ten to 5 pm" may also be a range, or a change from one time to another.
+        if re.match(r"(at )?(?!quarter|cuarto)\w+ (to|till?|para) ", text):
+            return found, time((found.hour + 1) % 24)
         return (found,)
+
+    def _read_amounts(self, run: range) -> Iterator[Mention]:
+        """The prices and fractions in a run, and the plain numbers around them."""
+        money_words = self._language.words.money_words
+
+        def read(span: range) -> tuple[Decimal, ...]:
+            words = self._words[span.start : span.stop]
+            if not any(word in money_words for word in words) or words in (["a"], ["un"]):
+                return ()
+            # A price must not begin inside a number, as at the "fifty" of "twelve fifty dollars".
+            if span.start > run.start and self._is_plain_number(span.start - 1):
+                return ()
+            readings = number_readings(self._text(span), self._language)
+            if not readings:
+                return ()
+            # The field may count cents, or pounds of weight, so the numbers count too.
+            parts = [reading for found in self._plain_numbers(span) for reading in found.readings]
+            return tuple(dict.fromkeys([*sorted(readings), *parts]))
+
+        start = run.start
+        for amount in _longest_readable([run], read):
+            yield from self._plain_numbers(range(start, amount.span.start))
+            yield amount
+            start = amount.span.stop
+        yield from self._plain_numbers(range(start, run.stop))
+
+    def _plain_numbers(self, span: range) -> Iterator[Mention]:
+        money_words = self._language.words.money_words
+        for is_money, group in groupby(span, lambda index: self._words[index] in money_words):
+            if not is_money:
+                indexes = list(group)
+                yield from self._read_numbers(range(indexes[0], indexes[-1] + 1))
 
     def _read_numbers(self, run: range) -> Iterator[Mention]:
         indexes = [index for index in run if self._is_plain_number(index)]
@@ -214,17 +280,18 @@ class Mentions:
         return self._text(span) == "oh"
 
     def _in_digits(self, text: str) -> str:
-        from text_to_num import text2num
-
-        try:
-            return str(text2num(text, self._language.code))
-        except ValueError:
-            # It is several numbers, as in "twelve fifty", or a language that text2num lacks.
-            return self._language.with_digits(text)
+        if (number := self._language.whole_number(text)) is not None:
+            return str(number)
+        # It is several numbers, as in "twelve fifty". A year is two: 1999 may be the price 19.99.
+        digits = self._language.with_digits(text)
+        is_a_year = text[0].isalpha() and re.fullmatch(r"(19|20)\d\d", digits)
+        return f"{digits[:2]} {digits[2:]}" if is_a_year else digits
 
     def _number_readings(self, parts: list[str]) -> tuple[Decimal, ...]:
         point = next((part for part in parts if part in self._language.words.decimal_points), None)
         digits = [part for part in parts if part[0].isdecimal()]
+        if len(digits) == 1 and (scaled := number_readings(" ".join(parts), self._language)):
+            return tuple(sorted(scaled))
         if point:
             spellings = ["".join("." if part == point else part for part in parts)]
         elif len(digits) < 2 or not all(map(str.isdecimal, digits)):
@@ -232,11 +299,8 @@ class Mentions:
         else:
             # "Twelve fifty" is 1250 or 12.50.
             spellings = ["".join(digits), f"{digits[0]}.{''.join(digits[1:])}"]
-        readings = []
-        for spelling in spellings:
-            with suppress(InvalidValue):
-                readings.append(Decimal(self.reader.read("", spelling, {"type": "number"})))
-        return tuple(readings)
+        readings = (sorted(number_readings(spelling, self._language)) for spelling in spellings)
+        return tuple(number for numbers in readings for number in numbers)
 
     def _is_plain_number(self, index: int) -> bool:
         """Whether a word is like "5" or "five", and not like "fifth", "5pm" or "5/3"."""
@@ -308,6 +372,11 @@ def _longest_readable(
                 start += 1
 
 
+def _with_next_day(mention: Mention) -> Mention:
+    next_days = [day + timedelta(days=1) for day in mention.readings if day < date.max]
+    return Mention(mention.span, (*mention.readings, *next_days), mention.is_partial)
+
+
 def _indexes_of(mentions: Iterable[Mention]) -> set[int]:
     return {index for mention in mentions for index in mention.span}
 
@@ -364,4 +433,4 @@ def _date_words(language: Language) -> _DateWords:
                 names += words
     # Short forms such as "mo" and "we" are too often other words.
     long_names = {word for word in split_words(" ".join(names)) if len(word) > 2}
-    return _DateWords(frozenset(long_names | {"tonight"}), frozenset(fillers))
+    return _DateWords(frozenset(long_names | {"tonight", "fortnight"}), frozenset(fillers))

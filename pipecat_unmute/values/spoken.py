@@ -2,21 +2,21 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json
+from pipecat_unmute.values.amounts import read_number
 from pipecat_unmute.values.contacts import read_email, read_phone
-from pipecat_unmute.values.dates import read_date, read_datetime, read_time
+from pipecat_unmute.values.dates import read_date, read_datetime
 from pipecat_unmute.values.language import Language, fold, tidy
+from pipecat_unmute.values.times import read_time
 
 # The longest email address. No date, number or choice comes near it, even in words.
 _MAX_SPOKEN_CHARS = 254
@@ -139,18 +139,22 @@ class Reader:
         return self._read_number(text)
 
     def _read_boolean(self, text: str) -> bool:
-        word = self.language.rewrite(text, rules={})
+        word = self.language.rewrite(text, rules={",": ""})
         yes = fold(self.language.say_yes_or_no(True))
         no = fold(self.language.say_yes_or_no(False))
         if word in (yes, "yes", "yeah", "yep", "y", "true", "1"):
             return True
         if word in (no, "no", "nope", "n", "false", "0"):
             return False
+        if re.fullmatch(self.language.words.yes, word):
+            return True
+        if re.fullmatch(self.language.words.no, word):
+            return False
         raise ValueError("it must be true or false")
 
     def _read_choice(self, text: str, choices: list[Any]) -> Any:
         # The second try also takes "two" for "2".
-        for spell in (fold, self.language.with_digits):
+        for spell in (fold, partial(self.language.with_digits, ordinals=False)):
             said = _bare_choice(text, spell)
             known = [_bare_choice(str(choice), spell) for choice in choices]
             if said and known.count(said) == 1:
@@ -158,40 +162,8 @@ class Reader:
         raise ValueError(f"it must be one of: {', '.join(map(str, choices))}")
 
     def _read_number(self, text: str) -> Any:
-        readings = self._number_readings(self._bare_number(text))
-        if len(readings) > 1:
-            raise ValueError("its separator could mark thousands or decimals. Give a JSON number")
-        if not readings:
-            raise ValueError("it is not one plain number. Give a JSON number")
-        number = readings.pop()
+        number = read_number(text, self.language)
         return int(number) if number == number.to_integral_value() else f"{number:f}"
-
-    def _bare_number(self, text: str) -> str:
-        """A number in digits, with no currency sign and no spaces between its thousands."""
-        # Folding would turn "²" or "½" into more digits. Unicode calls these "Number, other".
-        if any(unicodedata.category(char) == "No" for char in text):
-            return ""
-        text = fold(text).rstrip(".!").strip("$€£ ").removeprefix("+")
-        has_spaced_thousands = re.fullmatch(r"-?\d{1,3}([ _']\d{3})+([.,]\d+)?", text)
-        if has_spaced_thousands:
-            return re.sub(r"[ _']", "", text)
-        has_letters = re.search(r"[^\W\d]", text)
-        return self.language.with_digits(text) if has_letters else text
-
-    def _number_readings(self, text: str) -> set[Decimal]:
-        """Each number that digits could mean. In Spanish, "1.200" is 1200 or 1.2."""
-        from babel import numbers
-
-        readings = set()
-        if re.fullmatch(r"-?(\d*\.)?\d+", text):
-            readings.add(Decimal(text))
-        if re.fullmatch(r"-?\d+([.,]\d+)+", text):
-            with suppress(numbers.NumberFormatError):
-                readings.add(numbers.parse_decimal(text, self.language.locale, strict=True))
-        # A model writes English numbers whatever the caller's language.
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            readings.add(Decimal(text.replace(",", "")))
-        return readings
 
 
 def _bare_choice(text: str, spell: Callable[[str], str]) -> str:

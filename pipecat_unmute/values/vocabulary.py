@@ -12,6 +12,16 @@ class Vocabulary:
         symbols: The symbol for each word in a dictation, such as "@" for "at".
         repeats: How often a word repeats the next character, as in "double five".
         dates: Replacements, made in order, that turn a date into words that dateparser knows.
+        parts_of_day: Replacements that mark the part of the day, as in "today <morning>".
+            <tonight> is the night that follows a day, and <night> may be the one before it.
+        amounts: Replacements that turn a price or a fraction into "10 $ 50" or "2 point 5".
+        spelling: Replacements that turn spelling aids such as "d as in dog" into letters.
+        not_in_an_address: Words that talk about an address, beside those of `Phrases`.
+        yes: Matches a whole answer that is a yes.
+        no: Matches a whole answer that is a no.
+        money_words: What a price can hold beside numbers.
+        large_numbers: The words for a million.
+        days_or_weeks: Counts of days that also stand for whole weeks, with the days in those.
         times: Replacements, made in order, that turn a time into a form such as "3 30 pm".
         date_words: What a date can hold beside numbers and the names that dateparser knows.
         time_words: What a time can hold beside numbers.
@@ -26,6 +36,15 @@ class Vocabulary:
     repeats: Mapping[str, int] = field(default_factory=dict)
     dates: Mapping[str, str] = field(default_factory=dict)
     times: Mapping[str, str] = field(default_factory=dict)
+    parts_of_day: Mapping[str, str] = field(default_factory=dict)
+    amounts: Mapping[str, str] = field(default_factory=dict)
+    spelling: Mapping[str, str] = field(default_factory=dict)
+    not_in_an_address: tuple[str, ...] = ()
+    yes: str = "(?!)"
+    no: str = "(?!)"
+    money_words: tuple[str, ...] = ()
+    large_numbers: tuple[str, ...] = ()
+    days_or_weeks: Mapping[int, int] = field(default_factory=dict)
     date_words: tuple[str, ...] = ()
     time_words: tuple[str, ...] = ()
     decimal_points: tuple[str, ...] = ()
@@ -35,31 +54,92 @@ class Vocabulary:
 
 
 _ENGLISH = Vocabulary(
-    symbols={"at": "@", "dot": ".", "underscore": "_", "dash": "-", "hyphen": "-", "plus": "+"},
+    symbols={
+        "at sign": "@",
+        "at symbol": "@",
+        "at": "@",
+        "dot": ".",
+        "period": ".",
+        "full stop": ".",
+        "underscore": "_",
+        "under score": "_",
+        "dash": "-",
+        "hyphen": "-",
+        "plus sign": "+",
+        "plus": "+",
+    },
     repeats={"double": 2, "triple": 3},
     dates={
         r"\b(this )?coming\b": "this",
         r"^(tonight|this (morning|afternoon|evening))$": "today",
-        r" (morning|afternoon|evening)$": "",
+        r"^last night$": "yesterday",
+        r"( in the| at)? (morning|afternoon|evening|night)$": "",
+        r"\ba fortnight\b": "2 weeks",
+        r"\ba (week|day)\b": r"1 \1",
+        r"^(?:in )?(.+ (?:days?|weeks?)) from (?:now|today)$": r"in \1",
+        r"^(in .+ (?:day|week))'?s?'? time$": r"\1",
         r"\bthurs?\b": "thursday",
         r"^later ": "",
     },
-    times={
-        r"^(at|a) ": "",
-        r"^(morning|afternoon|evening|night) (.+)": r"\2 in the \1",
-        r"^(12 |twelve )?(noon|midday)$": "12 pm",
-        r"^(12 |twelve )?midnight$": "12 am",
-        r" ?o'? ?clock": "",
-        r" in the morning": " morning",
-        r" in the (afternoon|evening)": " pm",
-        r" at night| in the night| tonight": " night",
-        r"^half past (\w+)": r"\1 30",
-        r"^quarter past (\w+)": r"\1 15",
+    parts_of_day={
+        r"(?<!<)\btonight\b": "today <tonight>",
+        r"\blast night\b": "yesterday <tonight>",
+        r"\bthis (morning|afternoon|evening)\b": r"today <\1>",
+        r"\b(?:in the )?(?<!<)(morning|afternoon|evening)\b": r"<\1>",
+        r"\b(at|in the) night\b": "<night>",
+        r"(?<!<)\bnight\b": "<tonight>",
     },
-    date_words=("the", "of", "in", "coming", "tonight", "thur", "thurs", "later"),
+    times={
+        r"^(at )?(a )?| sharp$| ?o'? ?clock| hours$": "",
+        r"(12(:00)? )?\b(noon|midday)$": "12 <noon>",
+        r"(12(:00)? )?\bmidnight$": "12 <midnight>",
+        r"^(\d\d|0 \d) hundred$": r"\1 00",
+        r"^0 (\d) (\d\d)$": r"0\1 \2",
+        r"(?<=\d) o (?=\d)": " 0 ",
+        r"^half (past )?(?=\d)": "30 past ",
+        r"^quarter ": "15 minutes ",
+        r" (minute|mins?) ": " minutes ",
+        r"(?<=minutes) after ": " past ",
+        r" till? |(?<=minutes) before ": " to ",
+    },
+    amounts={
+        r"^(minus|negative) ": "-",
+        r"^a (?=hundred|thousand|million|dollar|buck|pound|euro)": "one ",
+        r" (us )?(dollars?|bucks?|pounds?|quid|euros?|pesos?|rupees?)\b": " $",
+        r" (cent|pence)$": " cents",
+        r" and a half( \$)?$": r" point 5\1",
+    },
+    spelling={
+        r"\b([a-z]),? (?:as in|as|for|like) \1[a-z]+": r"\1",
+        r"\b(capital|upper ?case|lower ?case|small|letter) (?=[a-z]\b)": "",
+        r",? \b(all (lower ?case|one word|together)|no spaces)\b,?": "",
+        # "Double u" is left alone, as it is also the name of W.
+        r"\bdouble ([a-tv-z\d])\b": r"\1 \1",
+        r"\btriple ([a-tv-z\d])\b": r"\1 \1 \1",
+    },
+    not_in_an_address=(
+        *("email", "address", "double", "triple", "capital", "caps", "uppercase", "lowercase"),
+        *("letter", "number", "word", "space", "point", "minus", "slash", "sign", "symbol"),
+        *("spelled", "spelt", "like", "use", "try", "send", "mine", "basically", "apostrophe"),
+    ),
+    yes=r"((oh|um|uh) )?(yes|yeah|yea|yep|yup|yah|aye|sure|ok|okay|correct|affirmative|of course"
+    r"|absolutely|definitely|certainly|that'?s (right|correct)|uh.huh)"
+    r"( (please|thanks|thank you|sir|ma'?am|i do|i am|it is|sure|of course))?",
+    no=r"((oh|um|uh) )?(no|nope|nah|naw|negative|no way|(absolutely|definitely|of course) not"
+    r"|not at all)( (thanks|thank you|sir|ma'?am|i don'?t|i'?m not))?",
+    money_words=(
+        *("dollar", "dollars", "buck", "bucks", "pound", "pounds", "quid", "euro", "euros"),
+        *("pesos", "rupees", "cent", "cents", "pence", "a", "half", "minus", "negative"),
+    ),
+    large_numbers=("million",),
+    date_words=(
+        *("the", "of", "in", "coming", "tonight", "thur", "thurs", "later", "a", "from", "now"),
+        *("morning", "afternoon", "evening"),
+    ),
     time_words=(
         *("am", "pm", "oclock", "o", "clock", "noon", "midday", "midnight", "half", "quarter"),
         *("past", "to", "in", "the", "at", "morning", "afternoon", "evening", "night", "tonight"),
+        *("this", "minute", "minutes", "till", "til", "hours"),
     ),
     decimal_points=("point",),
     before_a_day=("the",),
@@ -68,35 +148,94 @@ _ENGLISH = Vocabulary(
     r"|one (moment|second|sec|minute)",
 )
 _SPANISH = Vocabulary(
-    symbols={"arroba": "@", "punto": ".", "guion bajo": "_", "guion": "-", "mas": "+"}
-    | dict(_ENGLISH.symbols),
+    symbols={
+        "arroba": "@",
+        "punto": ".",
+        "guion bajo": "_",
+        "barra baja": "_",
+        "guion medio": "-",
+        "guion": "-",
+        "mas": "+",
+        **_ENGLISH.symbols,
+    },
     repeats={"doble": 2, "triple": 3},
     dates={
+        r"^esta (manana|tarde|noche)$": "hoy",
+        r"^anoche$": "ayer",
+        r"\buna semana\b": "1 semana",
         r"^(el|este) (dia )?": "",
         r"\bla (proxima semana|semana que viene)": "la proxima semana",
-        r" por la (manana|tarde|noche)$": "",
+        r" (por|en|a) la (manana|tarde|noche)$": "",
         r"^pasado manana$": "en 2 dias",
         r"^proximo (\w+)|^(\w+) (?:proximo|que viene)": r"next \1\2",
         r"^pasado (\w+)|^(\w+) pasado": r"last \1\2",
         r"^1\.?o\b": "1",
     },
+    parts_of_day={
+        r"\besta (manana|tarde|noche|madrugada)\b": r"today por la \1",
+        r"\banoche\b": "ayer por la noche",
+        r"\b(de|por|en|a) la manana\b": "<morning>",
+        r"\b(de|por|en|a) la tarde\b": "<afternoon>",
+        r"\b(por|en|a) la noche\b": "<tonight>",
+        r"\bde la noche\b": "<night>",
+        r"\b(de|por|en)( la)? madrugada\b": "<dawn>",
+        r"\bdel? (medio ?dia|dia$)": "<midday>",
+    },
     times={
-        r"^(a las?|las?|al?) | en punto| horas$": "",
-        r"^una\b": "1",
-        r"^mediodia$": "12 pm",
-        r"^medianoche$": "12 am",
-        r" de la manana": " morning",
-        r" de la madrugada": " am",
-        r" de la tarde| del mediodia": " pm",
-        r" de la noche": " night",
+        r"^(a las?|las?|al?|el) | en punto| horas?$| hrs?$": "",
+        r"\buna\b": "1",
+        r"^(12 )?medio ?dia$": "12 <noon>",
+        r"^(12 (de la )?)?media ?noche$": "12 <midnight>",
         r" y media": " 30",
         r" y cuarto": " 15",
-        r"^(\w+) menos cuarto": r"quarter to \1",
+        r" (?:y|con) (\d)\b(?: minutos)?": r" 0\1",
+        r" (?:y|con) (\d\d)\b(?: minutos)?": r" \1",
+        r"^(un )?cuarto para las? ": "15 minutes to ",
+        r"^(\d+) para las? ": r"\1 to ",
+        r"^(\d+) menos cuarto": r"15 minutes to \1",
+        r"^(\d+) menos (\d+)": r"\2 minutes to \1",
     },
-    date_words=("de", "del", "en", "viene", "que", "dentro"),
+    amounts={
+        r"^menos ": "-",
+        r"( de)? (dolar(es)?|euros?|pesos?|libras?|soles)\b": " $",
+        r" (centimos?|centavos?)$": " cents",
+        r" \$ (con|y) ": " $ ",
+        r"^([^$]+) con ([^$]+?)( \$)?$": r"\1 $ \2",
+        r" (coma|punto) ": " point ",
+        r" y medi[oa]( \$)?$": r" point 5\1",
+        r"\b(un|una)(?= \$|$)": "uno",
+        r"\bveintiuna?(?= \$|$)": "veintiuno",
+        r"(?<=\d) mil\b": " thousand",
+        r"(?<=\d) millon(es)?\b": " million",
+    },
+    spelling={
+        r"\b([a-z]),? (?:de|como) \1\w+": r"\1",
+        r"(?<=\b[a-z]) (may|min)[uú]scula\b": "",
+        r",? \b(todo (junto|seguido|en min[uú]sculas?)|sin espacios)\b,?": "",
+        # "Doble u" and "doble v" are left alone, as they are also names of W.
+        r"\bdoble ([a-tw-z\d])\b": r"\1 \1",
+    },
+    not_in_an_address=(
+        *("correo", "email", "direccion", "doble", "triple", "mayuscula", "minuscula", "letra"),
+        *("mayusculas", "minusculas", "numero", "espacio", "barra", "raya", "junto", "seria"),
+        *("apunte", "apunta", "anote", "mire", "mira", "ver", "sea", "griega", "latina", "tilde"),
+        *("be", "ce", "efe", "ge", "hache", "jota", "ka", "ele", "eme", "ene", "pe", "cu"),
+        *("erre", "ere", "uve", "ve", "equis", "zeta"),
+    ),
+    yes=r"(pues )?(si|sip|claro( que si)?|vale|correcto|por supuesto|de acuerdo|asi es|verdadero)"
+    r"( (por favor|gracias|claro|senora?))?",
+    no=r"(pues )?(no|nop|claro que no|para nada|negativo|falso)( (gracias|senora?))?",
+    money_words=(
+        *("euro", "euros", "dolar", "dolares", "peso", "pesos", "libras", "soles", "con", "un"),
+        *("centimo", "centimos", "centavo", "centavos", "medio", "media", "menos", "punto"),
+    ),
+    large_numbers=("millon", "millones"),
+    days_or_weeks={8: 7, 15: 14},
+    date_words=("de", "del", "en", "viene", "que", "dentro", "una", "esta", "tarde", "noche"),
     time_words=(
         *("am", "pm", "mediodia", "medianoche", "y", "media", "cuarto", "menos", "una", "de"),
         *("del", "la", "manana", "tarde", "noche", "madrugada", "en", "punto", "horas"),
+        *("esta", "por", "a", "las", "para", "con", "minutos"),
     ),
     decimal_points=("coma",),
     before_a_day=("el", "dia"),
