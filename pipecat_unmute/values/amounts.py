@@ -35,9 +35,8 @@ def number_readings(text: str, language: Language) -> set[Decimal]:
 
 
 def _price_readings(text: str, language: Language) -> set[Decimal]:
-    if found := re.fullmatch(rf"(?:(.+?) ?{_CURRENCY} (?:and )?)?(.+) cents", text):
+    if found := re.fullmatch(rf"(?:(.+?) ?{_CURRENCY} (?:and )?)?(.+) ¢", text):
         whole, cents = _whole(found[1] or "0", language), _whole(found[2], language)
-        # "Two hundred and fifty cents" and "twenty five cents" have no whole part to be sure of.
         return _with_cents(whole, cents, least=0)
     if found := re.fullmatch(rf"(?!{_CURRENCY})(.+?) ?{_CURRENCY} (.+)", text):
         # "Ten euros five" is 10.05 to some people and 10.50 to others.
@@ -62,15 +61,11 @@ def _word_readings(text: str, language: Language) -> set[Decimal]:
         return {Decimal(number) * _SCALES[scale]}
     before, point, after = text.partition("point ")
     whole = _whole(before.strip() or "0", language)
-    decimals = language.with_digits(after, ordinals=False).replace(" ", "")
+    decimals = language.with_digits(after, ordinals=False)
     # "Two point five thousand" is not 2.5000.
-    if point and whole is not None and decimals.isdecimal() and not _ends_in_scale(decimals):
-        return {Decimal(f"{whole}.{decimals}")}
+    if point and whole is not None and re.fullmatch(r"\d\d?( \d\d?)*", decimals):
+        return {Decimal(f"{whole}.{decimals.replace(' ', '')}")}
     return set()
-
-
-def _ends_in_scale(decimals: str) -> bool:
-    return decimals.endswith("00")
 
 
 def _whole(text: str, language: Language) -> int | None:

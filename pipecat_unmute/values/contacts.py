@@ -70,7 +70,7 @@ def read_email(text: str, language: Language) -> str:
         raise ValueError(_NOT_ONLY_AN_ADDRESS)
     if any(_has_stray_word(piece.split(), language) for piece in re.split(r"[@._+-]", spaced)):
         raise ValueError(_NOT_ONLY_AN_ADDRESS)
-    if not is_written and _has_number_word(spaced.partition("@")[0], language):
+    if not is_written and _has_number_word(spaced, language):
         raise ValueError("its number could be digits or letters. Give it as it is written")
     address = spaced.replace(" ", "")
     # An accent before the @ is a transcriber's spelling far more often than a real address.
@@ -100,8 +100,14 @@ def _has_stray_word(words: list[str], language: Language) -> bool:
     )
 
 
-def _has_number_word(text: str, language: Language) -> bool:
-    return any(word.isalpha() and language.with_digits(word).isdigit() for word in text.split())
+def _has_number_word(address: str, language: Language) -> bool:
+    name, _, domain = address.partition("@")
+    # A domain may be a number's name, as "one.com" is, while "web two" may be "web2".
+    labels = [label for label in domain.split(".") if len(label.split()) > 1]
+    text = " ".join([name, *labels])
+    has_o_for_zero = re.search(r"\d o\b|\bo \d", text)
+    words = filter(str.isalpha, fold(text).split())
+    return bool(has_o_for_zero) or any(map(language.is_number, words))
 
 
 def as_dictated(text: str, language: Language) -> str:

@@ -40,8 +40,9 @@ def read_date(text: str, language: Language, today: date, *, past: bool = False)
         return date(int(iso[1]), int(iso[2]), int(iso[3]))
     said = language.rewrite(text, language.words.dates)
     text = _in_english(said, language)
+    has_count = re.search(r"\d\b", language.with_digits(said, ordinals=False))
     # "Next week" has the same translation as "in 1 week", and is no single day.
-    if re.search(r"\d", language.with_digits(said)) and (days := _days_away(text)):
+    if has_count and (days := _days_away(text)):
         if days in language.words.days_or_weeks:
             readings = (today + timedelta(n) for n in (days, language.words.days_or_weeks[days]))
             raise TwoReadings("it could count days or whole weeks. Ask for the day", *readings)
@@ -89,12 +90,15 @@ def read_datetime(text: str, language: Language, today: date, *, past: bool = Fa
     moments = set()
     errors = []
     for day_words, clock in _days_and_clocks(words):
+        # The "three" of "three fifteen pm" is no day.
+        if language.with_digits(day_words, ordinals=False).replace(" ", "").isdecimal():
+            continue
         try:
             day = (
                 today if day_words == "today" else read_date(day_words, language, today, past=past)
             )
             moment = datetime.combine(day, read_time(clock + marks, language))
-            moments.add(_past_midnight(moment, clock, parts))
+            moments.add(_past_midnight(moment, day_words, clock, parts))
         except ValueError as error:
             errors.append(error)
     if len(moments) == 1:
@@ -119,16 +123,14 @@ def _days_and_clocks(words: list[str]) -> Iterator[tuple[str, str]]:
                 yield day, clock
 
 
-def _past_midnight(moment: datetime, clock: str, parts: list[str]) -> datetime:
+def _past_midnight(moment: datetime, day_words: str, clock: str, parts: list[str]) -> datetime:
     """The moment on its calendar day: 1 am on Friday night is on Saturday."""
-    names_midnight = bool(re.search(r"midnight|media ?noche", clock))
     if moment.hour >= 12:
-        is_unclear = names_midnight and not parts
-    elif "tonight" in parts:
+        return moment
+    if "tonight" in parts:
         return moment + timedelta(days=1)
-    else:
-        is_unclear = names_midnight or "night" in parts
-    if is_unclear:
+    is_tonight_or_last = "dawn" in parts and day_words == "today"
+    if "night" in parts or is_tonight_or_last or re.search(r"midnight|media ?noche", clock):
         raise ValueError("it could be the night before that day or the night after. Ask which")
     return moment
 

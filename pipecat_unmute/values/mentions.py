@@ -21,7 +21,9 @@ _MAX_SPAN_WORDS = 9
 _MAX_RUN_WORDS = 3 * _MAX_SPAN_WORDS
 # `stem` removes at most this many letters, as from "booking".
 _MAX_ENDING = 3
+_EVENING_HOUR = 18
 _AND = ("and", "y")
+# These stand in times, and as often between plain numbers.
 _WEAK_WORDS = ("a", "las", "to", "para", "y", "con")
 # Reading a date is slow, and a turn of nothing but numbers has thousands of spans.
 _MAX_DATE_READS = 100
@@ -83,8 +85,8 @@ class Mentions:
             return []
         # A lone "5" can be a day, and it is still a number.
         days = [day for day in self.dates() if not all(map(self._is_plain_number, day.span))]
-        times = [found for found in self.clock_times if not self._could_be_a_count(found.span)]
-        taken = _indexes_of([*times, *days])
+        unclear = [found for found in self.clock_times if self._could_be_a_count(found.span)]
+        taken = _indexes_of([*self.clock_times, *days]) - _indexes_of(unclear)
         words = self._language.words
         joining_words = (*words.decimal_points, *words.money_words, *_AND)
         runs = self._runs(lambda word: word in joining_words, without=taken, across_commas=False)
@@ -172,6 +174,9 @@ class Mentions:
 
     def _could_be_a_date(self, span: range, names: frozenset[str]) -> bool:
         words = self._words[span.start : span.stop]
+        # "For 4 days from today" is a length of time.
+        if "from" in words and self._word_before(span) == "for":
+            return False
         if "today" in self._with_parts_of_day(span):
             return True
         if not names.isdisjoint(words) or re.search(r"\d[-/]\d", self._text(span)):
@@ -197,7 +202,12 @@ class Mentions:
             return ()
         # "2 hours" is a length of time, and "good evening" names no part of the day.
         is_a_length = len(span) == 2 and self._words[span[-1]] in ("hours", "horas")
-        if is_a_length or self._words[span.start - 1 : span.start] == ["good"]:
+        if is_a_length or self._word_before(span) == "good":
+            return ()
+        # "At ten dollars" is a price.
+        if "$" in self._language.rewrite(
+            f"1 {self._word_after(span)}", self._language.words.amounts
+        ):
             return ()
         # "Las 3" and "5 to 10" may be only numbers.
         if all(self._is_plain_number(index) or self._words[index] in _WEAK_WORDS for index in span):
@@ -206,7 +216,12 @@ class Mentions:
             # An ordinal is no time, but the Spanish "cuarto" is a quarter as well as a fourth.
             if self._language.is_ordinal(word) and word not in self._language.words.time_words:
                 return ()
-        return self._read_time(span)
+        readings = self._read_time(span)
+        # "For 4 tonight" counts people, while "for 8 tonight" may well be a time.
+        follows_for = self._word_before(span) in self._language.words.before_a_count
+        if follows_for and self._could_be_a_count(span):
+            return tuple(reading for reading in readings if reading.hour >= _EVENING_HOUR)
+        return readings
 
     def _read_time(self, span: range) -> tuple[time, ...]:
         text = self._text(span)
@@ -347,6 +362,12 @@ class Mentions:
                 start = index
         if start is not None:
             yield range(start, len(words))
+
+    def _word_before(self, span: range) -> str:
+        return self._words[span.start - 1] if span.start else ""
+
+    def _word_after(self, span: range) -> str:
+        return self._words[span.stop] if span.stop < len(self._words) else ""
 
     def _text(self, span: range) -> str:
         return " ".join(self._words[span.start : span.stop])

@@ -20,6 +20,7 @@ class Vocabulary:
         yes: Matches a whole answer that is a yes.
         no: Matches a whole answer that is a no.
         money_words: What a price can hold beside numbers.
+        before_a_count: Words after which a number may count people, as in "for 4 tonight".
         large_numbers: The words for a million.
         days_or_weeks: Counts of days that also stand for whole weeks, with the days in those.
         times: Replacements, made in order, that turn a time into a form such as "3 30 pm".
@@ -43,6 +44,7 @@ class Vocabulary:
     yes: str = "(?!)"
     no: str = "(?!)"
     money_words: tuple[str, ...] = ()
+    before_a_count: tuple[str, ...] = ()
     large_numbers: tuple[str, ...] = ()
     days_or_weeks: Mapping[int, int] = field(default_factory=dict)
     date_words: tuple[str, ...] = ()
@@ -53,6 +55,8 @@ class Vocabulary:
     not_numbers: str = "(?!)"
 
 
+_HOUR = r"(?:\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
+_PART_OF_DAY = "(?:morning|afternoon|evening|night)"
 _ENGLISH = Vocabulary(
     symbols={
         "at sign": "@",
@@ -73,7 +77,8 @@ _ENGLISH = Vocabulary(
         r"\b(this )?coming\b": "this",
         r"^(tonight|this (morning|afternoon|evening))$": "today",
         r"^last night$": "yesterday",
-        r"( in the| at)? (morning|afternoon|evening|night)$": "",
+        # "5 in the evening" is a time, and not the 5th.
+        rf"^(?!{_HOUR} (?:in|at) )(.+?)(?: in the| at)? {_PART_OF_DAY}$": r"\1",
         r"\ba fortnight\b": "2 weeks",
         r"\ba (week|day)\b": r"1 \1",
         r"^(?:in )?(.+ (?:days?|weeks?)) from (?:now|today)$": r"in \1",
@@ -94,7 +99,7 @@ _ENGLISH = Vocabulary(
         r"(12(:00)? )?\b(noon|midday)$": "12 <noon>",
         r"(12(:00)? )?\bmidnight$": "12 <midnight>",
         r"^(\d\d|0 \d) hundred$": r"\1 00",
-        r"^0 (\d) (\d\d)$": r"0\1 \2",
+        r"^0 (\d) ?(\d\d)$": r"0\1 \2",
         r"(?<=\d) o (?=\d)": " 0 ",
         r"^half (past )?(?=\d)": "30 past ",
         r"^quarter ": "15 minutes ",
@@ -106,8 +111,8 @@ _ENGLISH = Vocabulary(
         r"^(minus|negative) ": "-",
         r"^a (?=hundred|thousand|million|dollar|buck|pound|euro)": "one ",
         r" (us )?(dollars?|bucks?|pounds?|quid|euros?|pesos?|rupees?)\b": " $",
-        r" (cent|pence)$": " cents",
-        r" and a half( \$)?$": r" point 5\1",
+        r" (cents?|pence)$": " ¢",
+        r"(?<!thousand)(?<!illion) and a half( \$)?$": r" point 5\1",
     },
     spelling={
         r"\b([a-z]),? (?:as in|as|for|like) \1[a-z]+": r"\1",
@@ -121,6 +126,9 @@ _ENGLISH = Vocabulary(
         *("email", "address", "double", "triple", "capital", "caps", "uppercase", "lowercase"),
         *("letter", "number", "word", "space", "point", "minus", "slash", "sign", "symbol"),
         *("spelled", "spelt", "like", "use", "try", "send", "mine", "basically", "apostrophe"),
+        *("alrighty", "anyway", "gotcha", "look", "listen", "see", "say", "write", "put", "type"),
+        *("uhm", "uhh", "ummm", "hmmm", "eh", "ehm", "yo", "yeh", "obviously", "honestly", "here"),
+        *("again", "lower", "upper", "case", "small", "big", "spell", "from", "its"),
     ),
     yes=r"((oh|um|uh) )?(yes|yeah|yea|yep|yup|yah|aye|sure|ok|okay|correct|affirmative|of course"
     r"|absolutely|definitely|certainly|that'?s (right|correct)|uh.huh)"
@@ -131,6 +139,7 @@ _ENGLISH = Vocabulary(
         *("dollar", "dollars", "buck", "bucks", "pound", "pounds", "quid", "euro", "euros"),
         *("pesos", "rupees", "cent", "cents", "pence", "a", "half", "minus", "negative"),
     ),
+    before_a_count=("for", "of"),
     large_numbers=("million",),
     date_words=(
         *("the", "of", "in", "coming", "tonight", "thur", "thurs", "later", "a", "from", "now"),
@@ -198,11 +207,11 @@ _SPANISH = Vocabulary(
     amounts={
         r"^menos ": "-",
         r"( de)? (dolar(es)?|euros?|pesos?|libras?|soles)\b": " $",
-        r" (centimos?|centavos?)$": " cents",
+        r" (centimos?|centavos?)$": " ¢",
         r" \$ (con|y) ": " $ ",
         r"^([^$]+) con ([^$]+?)( \$)?$": r"\1 $ \2",
         r" (coma|punto) ": " point ",
-        r" y medi[oa]( \$)?$": r" point 5\1",
+        r"(?<!mil)(?<!llon)(?<!llones) y medi[oa]( \$)?$": r" point 5\1",
         r"\b(un|una)(?= \$|$)": "uno",
         r"\bveintiuna?(?= \$|$)": "veintiuno",
         r"(?<=\d) mil\b": " thousand",
@@ -229,8 +238,9 @@ _SPANISH = Vocabulary(
         *("euro", "euros", "dolar", "dolares", "peso", "pesos", "libras", "soles", "con", "un"),
         *("centimo", "centimos", "centavo", "centavos", "medio", "media", "menos", "punto"),
     ),
+    before_a_count=("para", "somos"),
     large_numbers=("millon", "millones"),
-    days_or_weeks={8: 7, 15: 14},
+    days_or_weeks={8: 7, 15: 14, -8: -7, -15: -14},
     date_words=("de", "del", "en", "viene", "que", "dentro", "una", "esta", "tarde", "noche"),
     time_words=(
         *("am", "pm", "mediodia", "medianoche", "y", "media", "cuarto", "menos", "una", "de"),

@@ -36,6 +36,7 @@ en date 2027-01-11: in a week | a week from now
 en date 2027-01-05: tomorrow night | tomorrow in the morning
 en date 2027-01-04: this evening
 en date refused: next week | March '27 | two weeks | Friday in two weeks | a second
+en date refused: 5 in the evening | eight at night | in the second week
 es date 2027-01-18: en dos semanas | dentro de dos semanas
 es date 2027-01-04: esta noche
 es date refused: en quince días | la semana que viene
@@ -47,6 +48,8 @@ en date-time 2027-01-09T01:00:00: Friday night at 1 am
 en date-time 2027-01-05T12:00:00: noon tomorrow | tomorrow at noon
 en date-time refused: Friday at midnight | tomorrow morning at 3 pm | March 15 2027
 en date-time refused: Friday at 1 at night | Friday evening
+en date-time refused: three fifteen pm | at 15 30
+es date-time refused: esta madrugada a las 3 | a las 17 30
 es date-time 2027-01-04T22:30:00: esta noche a las 10:30
 es date-time 2027-01-05T09:00:00: mañana por la mañana a las nueve | mañana a las 9 de la mañana
 es date-time 2027-01-08T17:00:00: a las cinco de la tarde el viernes
@@ -60,6 +63,9 @@ en number -5: minus five
 en number refused: nineteen ninety nine | twenty twenty | second | twenty first | oh | one fifty
 en number refused: 12.500 € | ten dollars five | two point five thousand | five and six | one two
 en number refused: twenty twenty five dollars | ten and fifty cents | two hundredth | five ten
+en number refused: a million and a half | one point two thousand five
+es number refused: un millón y medio
+fr number 2500: deux mille cinq cents
 es number 3022: tres mil veintidós | tres mil veintidos euros
 es number 12.50: doce con cincuenta | doce euros con cincuenta | 12,50 €
 es number 2.5: dos coma cinco | dos y medio
@@ -84,6 +90,7 @@ en email danna@example.com: danna all lowercase at example period com
 en email refused: yes dana at example dot com | Yes. Dana at example dot com | um d@example.com
 en email refused: dana d a n a at example dot com | double u at example dot com
 en email refused: dana at uh example dot com | dana at example dot com. Thanks | d.a.n.a at x.com
+en email refused: alrighty dana at x dot com | dana o 7 at x dot com | dana at web two dot com
 es email anna@example.com: a doble n a arroba example punto com
 es email refused: sí ana arroba example punto com | a ene a arroba example punto com
 fr email refused: alors dana at example dot com
