@@ -23,6 +23,7 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
 
 from pipecat_unmute.hosts.pipecat import private, setbacks
+from pipecat_unmute.hosts.pipecat.offers import Handler
 from pipecat_unmute.hosts.pipecat.playback import Playback, Sound
 from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.hosts.pipecat.quirks import quirks_of
@@ -62,7 +63,7 @@ class Listener(Protocol):
 
 
 class Tap:
-    """Wraps five public methods of one service instance.
+    """Wraps five public methods of one service instance, until that is cleaned up.
 
     Pipecat's event handlers can watch frames, but cannot hold back leaked text, keep a call from
     running, or answer a context frame with a reply that is already buffered.
@@ -81,13 +82,22 @@ class Tap:
         # The end of a response that only made calls. The next reply's words go before it.
         self._kept_end: LLMFullResponseEndFrame | None = None
         self._pushed_content = False
-        vars(llm).update(
-            process_frame=self._on_process,
-            push_frame=self._on_push,
-            push_error_frame=self._on_error,
-            run_function_calls=self._on_calls,
-            cleanup=self._on_cleanup,
-        )
+        wrappers = {
+            "process_frame": self._on_process,
+            "push_frame": self._on_push,
+            "push_error_frame": self._on_error,
+            "run_function_calls": self._on_calls,
+            "cleanup": self._on_cleanup,
+        }
+        # The app may have set one of these on the instance itself.
+        self._replaced = {name: vars(llm).get(name) for name in wrappers}
+        self._registered: set[str] = set()
+        vars(llm).update(wrappers)
+
+    def register(self, name: str, handler: Handler) -> None:
+        """Give a tool a handler that outranks any other, until the call is over."""
+        self._registered.add(name)
+        self.llm.register_function(name, handler)
 
     async def ask(self, reply: ReplyReader, context: LLMContext, cause: LLMContextFrame) -> None:
         """Have the service make a request, as it would for a context frame."""
@@ -248,5 +258,22 @@ class Tap:
 
     async def _on_cleanup(self) -> None:
         # Some services close their client here, and settling may still need it.
-        await self._listener.close()
+        try:
+            await self._listener.close()
+        finally:
+            self._restore()
         await self._cleanup()
+
+    def _restore(self) -> None:
+        """Leave nothing of this call on a service that the next call may use."""
+        for name, own in self._replaced.items():
+            vars(self.llm).pop(name, None)
+            if own:
+                setattr(self.llm, name, own)
+        while self._registered:
+            self.llm.unregister_function(self._registered.pop())
+
+
+def is_tapped(llm: Service) -> bool:
+    """Whether a call is using this service."""
+    return isinstance(getattr(llm.cleanup, "__self__", None), Tap)

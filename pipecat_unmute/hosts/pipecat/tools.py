@@ -44,9 +44,8 @@ class Tools:
         private.register_tools(tap.llm, LLMContext(tools=offered))
         for schema in map(self._offers.schema, run.tools):
             if run.closing and schema.name == run.closing.name and schema.handler:
-                # Registered by name, this outranks and outlasts any other handler for the tool.
                 self._guarded[run.closing.id] = run.closing, schema.handler
-                tap.llm.register_function(schema.name, self._guard)
+                tap.register(schema.name, self._guard)
         self._running |= {call.id: call for call in run.calls if call is not run.closing}
         handlers = {schema.name: schema.handler for schema in offered.standard_tools}
         for call in run.calls:
