@@ -5,6 +5,7 @@ from typing import Any
 
 from pipecat_unmute.model import Reasoning, ToolCall
 from pipecat_unmute.runtime.leaks import LeakFilter
+from pipecat_unmute.runtime.reasoning import ReasoningSplitter, Stretch
 from pipecat_unmute.steps.actions import Ask, Reply
 from pipecat_unmute.steps.screen import SpeechStream
 
@@ -18,7 +19,7 @@ class ReplyReader:
         on_words: Called when the reply turns out to speak.
 
     Attributes:
-        text: The words that have been let through.
+        text: The words that have been let through, without any tagged reasoning.
         calls: The tool calls so far.
         failed: Set it if the provider reports a failure without raising.
         waits: Set it if the model chose to let the caller finish their sentence.
@@ -42,19 +43,24 @@ class ReplyReader:
         self._used_ids = used_ids
         self._on_words = on_words
         self._leaks = LeakFilter(tool_names)
+        self._splitter = ReasoningSplitter()
         self._screen = SpeechStream(ask.screen)
         self._written_calls: list[ToolCall] = []
 
     def feed(self, chunk: str) -> str:
         """Take some of the model's text, and return what can be spoken now."""
-        return self._let_through(self._screen.feed(self._leaks.feed(chunk)))
+        return "".join(map(self._read, self._splitter.feed(chunk)))
 
     def flush(self) -> str:
         """The text is over. Return what was held back, as far as it can be spoken."""
+        last = self._splitter.close()
+        spoken = "" if last.is_reasoning else self._read(last)
         rest, written_calls = self._leaks.close()
         self._written_calls += written_calls
         self._leaks = LeakFilter(self._tool_names)
-        return self._let_through(self._screen.feed(rest) + self._screen.close())
+        spoken += self._let_through(self._screen.feed(rest) + self._screen.close())
+        # Reasoning that never closed goes last, or the app would strip the speech with it.
+        return spoken + last.text if last.is_reasoning else spoken
 
     def add_call(self, call: ToolCall) -> None:
         """Take a tool call. The rules decide later whether it runs."""
@@ -76,6 +82,12 @@ class ReplyReader:
             reasoning=[Reasoning(message, call_ids) for message in self.reasoning],
             withheld=self._screen.withheld and not self.waits,
         )
+
+    def _read(self, stretch: Stretch) -> str:
+        if stretch.is_reasoning:
+            # It is neither speech nor a call, and is passed on for the app to strip.
+            return stretch.text
+        return self._let_through(self._screen.feed(self._leaks.feed(stretch.text)))
 
     def _let_through(self, words: str) -> str:
         if words.strip() and not self.text.strip():

@@ -14,6 +14,7 @@ from pipecat.processors.aggregators.llm_response_universal import (
     LLMUserAggregatorParams,
 )
 from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.processors.frameworks.rtvi import RTVISendTextFrame
 from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
@@ -129,6 +130,13 @@ class TextCall(Generic[ValuesT]):
         """Speak a whole turn, and return what the agent said to it. `""` is a cough."""
         await self.start_speaking(text)
         return await self.stop_speaking(wait=wait)
+
+    async def send_text(self, text: str) -> list[str]:
+        """Type a turn, as an RTVI client does, and return what the agent said to it."""
+        self._note(f"caller: {text}")
+        typed = frames.LLMMessagesAppendFrame([{"role": "user", "content": text}], run_llm=True)
+        await self.worker.queue_frames([RTVISendTextFrame(msg_id="typed", text=text), typed])
+        return await self.wait()
 
     async def start_speaking(self, text: str = "") -> None:
         """Barge in, and leave the turn open."""

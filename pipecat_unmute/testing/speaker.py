@@ -7,16 +7,24 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pipecat.frames.frames import (
+    BotStartedSpeakingFrame,
+    BotStoppedSpeakingFrame,
     ControlFrame,
     EndFrame,
     Frame,
     InterruptionFrame,
+    LLMAssistantPushAggregationFrame,
     LLMFullResponseEndFrame,
     LLMTextFrame,
     SystemFrame,
     TTSSpeakFrame,
+    TTSStartedFrame,
+    TTSStoppedFrame,
+    TTSTextFrame,
 )
-from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
+from pipecat.processors.frame_processor import FrameDirection
+
+from pipecat_unmute.hosts.pipecat.wiring import Voiced
 
 
 @dataclass
@@ -33,7 +41,7 @@ class UrgentProbe(SystemFrame):
     arrived: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Speaker(FrameProcessor):
+class Speaker(Voiced):
     """Keeps frames in order behind paused speech, and drops them on an interruption."""
 
     def __init__(self, on_speech: Callable[[str], None]) -> None:
@@ -72,12 +80,27 @@ class Speaker(FrameProcessor):
                 self._words += frame.text
             if isinstance(frame, LLMFullResponseEndFrame | TTSSpeakFrame):
                 self._report()
-            await self.push_frame(frame)
+            if isinstance(frame, TTSSpeakFrame):
+                await self._speak(frame)
+            else:
+                await self.push_frame(frame)
+
+    async def _speak(self, line: TTSSpeakFrame) -> None:
+        """Send what a TTS and a transport send for the app's own words."""
+        text = TTSTextFrame(line.text, "sentence")
+        text.append_to_context = bool(line.append_to_context)
+        await self.push_frame(TTSStartedFrame(append_to_context=text.append_to_context))
+        await self.broadcast_frame(BotStartedSpeakingFrame)
+        await self.push_frame(text)
+        await self.push_frame(TTSStoppedFrame())
+        await self.broadcast_frame(BotStoppedSpeakingFrame)
+        if text.append_to_context:
+            await self.push_frame(LLMAssistantPushAggregationFrame())
 
     def _pauses_at(self, frame: Frame) -> bool:
         if self.paused_before == "end":
             return bool(self._words) and isinstance(frame, LLMFullResponseEndFrame)
-        return self.paused_before == "start" and isinstance(frame, LLMTextFrame)
+        return self.paused_before == "start" and isinstance(frame, LLMTextFrame | TTSSpeakFrame)
 
     def _report(self) -> None:
         if words := self._words.strip():

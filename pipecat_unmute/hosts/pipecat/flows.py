@@ -25,7 +25,6 @@ from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, F
 from pipecat_unmute.events import Event
 from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.hosts.pipecat.host import PipecatHost
-from pipecat_unmute.hosts.pipecat.signatures import for_the_rules
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
 from pipecat_unmute.runtime.hooks import CallHooks, drain
 from pipecat_unmute.runtime.reports import report
@@ -97,14 +96,22 @@ class UnmuteFlows(FrameProcessor):
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
         await super().setup(setup)
-        self._wiring = wiring.find(self, [task.name for task in self._spec.tasks])
+        found = wiring.find(self, [task.name for task in self._spec.tasks])
+        # After a `StopFrame` the processors are set up again, and the call goes on where it was.
+        host = self._host or self._join(found)
+        if found.rtvi:
+            found.rtvi.add_event_handler("on_before_push_frame", host.words.typed)
+        await host.driver.warm_up()
+
+    def _join(self, found: wiring.Wiring) -> PipecatHost:
+        self._wiring = found
         tracing = Tracing(self.pipeline_worker, values=self._trace_values)
         self._host = PipecatHost(
             self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
         )
         self._wiring.user.add_event_handler("on_before_process_frame", self._see_cancel)
         ledger_of(self._state).listeners.extend([tracing.event, self._tell_client])
-        await self._host.driver.warm_up()
+        return self._host
 
     async def cleanup(self) -> None:
         """Finish settling and the hooks that it set off."""
@@ -134,7 +141,8 @@ class UnmuteFlows(FrameProcessor):
                 # The turn's end can be reported after its context frame.
                 host.driver.quiet.turn_ended()
             if frame.speculation:
-                host.driver.speculate(for_the_rules(frame.context.messages))
+                *earlier, words = frame.context.messages
+                host.driver.speculate(host.words.read(earlier, [words]))
             elif not self._ended:
                 await self.push_frame(frame)
         else:
@@ -170,7 +178,7 @@ class UnmuteFlows(FrameProcessor):
             if self._turn_is_open and not driver.caller_is_speaking:
                 tasks.caller_started()
         elif isinstance(frame, StartFrame):
-            tasks.start(for_the_rules(user.context.messages))
+            tasks.start(host.words.read(user.context.messages))
 
     def _see_cancel(self, _: object, frame: Frame) -> None:
         # Seen before the aggregator makes the last words a turn that a reply could act on.

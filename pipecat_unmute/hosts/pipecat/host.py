@@ -13,7 +13,6 @@ from pipecat_unmute.hosts.pipecat.offers import Offers
 from pipecat_unmute.hosts.pipecat.playback import Playback
 from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.hosts.pipecat.side import SideRequest, can_ask_early
-from pipecat_unmute.hosts.pipecat.signatures import for_the_rules
 from pipecat_unmute.hosts.pipecat.tap import Tap, WakeFrame
 from pipecat_unmute.hosts.pipecat.tools import Tools
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
@@ -53,17 +52,18 @@ class PipecatHost:
         look_ahead: bool,
     ) -> None:
         self.driver = Driver(tasks, self, look_ahead=look_ahead, span=tracing.span)
-        self.playback = Playback(self.driver)
+        self.playback = Playback(self.driver, has_tts=wiring.has_tts)
         self._wiring = wiring
         self._today = today
         self._context = wiring.user.context
         self._turn_frame = LLMContextFrame(self._context)
         self._offers = Offers(self._context, self.driver.closing_tools)
         self._tools = Tools(self.driver, self._context, self._offers)
-        self._words = CallerWords(wiring.user)
+        self.words = CallerWords(wiring)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         for llm in wiring.llms:
             Tap(llm, self)
+            llm.add_event_handler("on_before_push_frame", self.playback.sent)
 
     # What the driver asks for.
 
@@ -97,8 +97,7 @@ class PipecatHost:
 
     def last_words(self) -> tuple[Sequence[Any], int]:
         """The context, with the words of a turn that never closed."""
-        messages = for_the_rules(self._context.messages)
-        said = self._words.take(messages)
+        messages, said = self.words.take(self._context.messages)
         if pending := self._wiring.user.aggregation_string().strip():
             return [*messages, {"role": "user", "content": pending}], said + 1
         return messages, said
@@ -127,8 +126,10 @@ class PipecatHost:
         if frame:
             self._turn_frame = frame
             self._tools.refresh()
-            messages = for_the_rules(frame.context.messages)
-            self.driver.tasks.turn(messages, said=self._words.take(messages), today=self._today())
+            messages, said = self.words.take(frame.context.messages)
+            if said:
+                self.playback.caller_answered()
+            self.driver.tasks.turn(messages, said=said, today=self._today())
         token = _working_tap.set(tap)
         try:
             await self.driver.work()
@@ -137,13 +138,13 @@ class PipecatHost:
 
     def caller_stopped(self) -> None:
         """The caller's turn ended. If it brought words, their context frame follows."""
-        if self.driver.caller_is_speaking and not self._words.turn_is_coming:
-            messages = for_the_rules(self._context.messages)
-            self.driver.caller_stopped(messages, said=self._words.take(messages))
+        if self.driver.caller_is_speaking and not self.words.turn_is_coming:
+            messages, said = self.words.take(self._context.messages)
+            self.driver.caller_stopped(messages, said=said)
 
     def interrupted(self) -> None:
         """An interruption reached the LLM."""
-        self._words.interrupted()
+        self.words.interrupted()
         self.playback.forget()
         self.driver.interrupted()
 

@@ -1,22 +1,26 @@
 """Tells when each speech starts and finishes playing."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from pipecat.frames.frames import (
+    AggregatedTextFrame,
     BotStartedSpeakingFrame,
     BotStoppedSpeakingFrame,
     Frame,
     LLMFullResponseEndFrame,
     LLMFullResponseStartFrame,
     LLMTextFrame,
+    TextFrame,
     TTSAudioRawFrame,
+    TTSStartedFrame,
+    TTSTextFrame,
 )
 
+from pipecat_unmute.hosts.pipecat.likeness import end_of, words_of
 from pipecat_unmute.runtime import Driver
+from pipecat_unmute.runtime.reasoning import without_reasoning
 from pipecat_unmute.steps.actions import Speech
-
-# With no TTS in the pipeline, the text itself arrives.
-_SOUND = (TTSAudioRawFrame, BotStartedSpeakingFrame, LLMTextFrame)
 
 
 @dataclass(eq=False)
@@ -28,25 +32,63 @@ class Sound:
     has_started: bool = False
 
 
+class _State(Enum):
+    DUE = auto()
+    # Its time has passed. A gate may yet release it, or the rest of it may follow.
+    MISSED = auto()
+
+
 @dataclass(eq=False)
 class _Response:
-    """The frames from one response's start to its end. It has played once both are over."""
+    """What the LLM pushed from one start frame to its end frame."""
 
     start_id: int
     sound: Sound
+    text: str = ""
     end_id: int | None = None
+    state: _State = _State.DUE
+    whole: bool = True
+
+    @property
+    def has_words(self) -> bool:
+        return self.sound.has_words and bool(self.text.strip())
+
+    def end_in(self, heard: list[str]) -> int | None:
+        """Where its own words end in those that played, if they are there."""
+        if not self.has_words or self.end_id is None:
+            return None
+        read_back = self.sound.speech.read_back
+        values = [*read_back.call.arguments.values()] if read_back else []
+        return end_of(self.text, heard, str(values))
+
+
+@dataclass(eq=False)
+class _Passage:
+    """What arrives from one start frame to its end frame. It has played once both are over."""
+
+    start_id: int
+    response: _Response | None
+    has_sound: bool = False
     text_is_over: bool = False
     audio_is_over: bool = False
-    whole: bool = True
 
 
 class Playback:
-    """Watches the assistant aggregator, where a response's frames arrive in step with its audio."""
+    """Watches the assistant aggregator, where a response's frames arrive in step with its audio.
 
-    def __init__(self, driver: Driver) -> None:
+    Processors on the way may hold, drop, rewrite, split or merge responses. So a response is known
+    by its start frame, by its words, or else by its place in the order.
+    """
+
+    def __init__(self, driver: Driver, *, has_tts: bool) -> None:
         self._driver = driver
+        self._has_tts = has_tts
         self._responses: list[_Response] = []
-        self._current: _Response | None = None
+        self._passage: _Passage | None = None
+        # The text that has played, and that no response has accounted for.
+        self._heard = ""
+        self._bot_is_speaking = False
+        self._has_sounded = False
 
     def begins(self, start: LLMFullResponseStartFrame | None, sound: Sound) -> None:
         """The words after this frame, or those of the response still open, are this sound."""
@@ -54,6 +96,11 @@ class Playback:
             self._responses.append(_Response(start.id, sound))
         elif self._responses:
             self._responses[-1].sound = sound
+
+    def sent(self, _: object, frame: Frame) -> None:
+        """The LLM pushes a frame."""
+        if isinstance(frame, LLMTextFrame) and self._responses:
+            self._responses[-1].text += without_reasoning(frame.text)
 
     def ends(self, end: LLMFullResponseEndFrame) -> None:
         """This frame closes the newest response."""
@@ -68,39 +115,133 @@ class Playback:
     def forget(self) -> None:
         """An interruption threw away whatever had not played."""
         self._responses = []
-        self._current = None
+        self._passage = None
+        self._heard = ""
+        self._has_sounded = False
+
+    def caller_answered(self) -> None:
+        """The caller took a turn, so what has still not arrived was most likely dropped."""
+        if self._passage:
+            return
+        self._responses = [r for r in self._responses if r.state is _State.DUE]
+        for response in self._responses:
+            response.state = _State.MISSED
+        self._heard = ""
 
     def arrived(self, _: object, frame: Frame) -> None:
         """A frame reached the assistant aggregator."""
-        current = self._current
-        if isinstance(frame, _SOUND):
-            if current and current.sound.has_words:
-                current.audio_is_over = False
-                current.sound.has_started = True
-                self._driver.tasks.playing(current.sound.speech)
-            elif isinstance(frame, BotStartedSpeakingFrame) and not self._has_words_due():
-                self._driver.tasks.app_spoke()
+        passage = self._passage
+        if isinstance(frame, TTSAudioRawFrame):
+            self._sounds()
+        elif isinstance(frame, BotStartedSpeakingFrame):
+            self._bot_is_speaking = True
+            self._sounds()
+            self._note_app_speech()
+        elif isinstance(frame, TTSStartedFrame) and not passage:
+            # Speech that follows other speech with no pause has no other sign.
+            self._note_app_speech()
+        elif isinstance(frame, TextFrame):
+            self._text_arrived(frame)
         elif isinstance(frame, LLMFullResponseStartFrame):
-            if current:
-                self._finish(current)
-            self._current = next((r for r in self._responses if r.start_id == frame.id), None)
+            if passage:
+                self._finish()
+            known = (r for r in self._responses if r.start_id == frame.id)
+            self._passage = _Passage(frame.id, next(known, None))
         elif isinstance(frame, LLMFullResponseEndFrame):
-            for response in [r for r in self._responses if r.end_id == frame.id]:
-                # With word timestamps this frame goes by a clock, and can be ahead of the audio.
-                response.text_is_over = True
-                if not frame.pts or response.audio_is_over:
-                    self._finish(response)
-        elif isinstance(frame, BotStoppedSpeakingFrame) and current and current.sound.has_started:
-            current.audio_is_over = True
-            if current.text_is_over:
-                self._finish(current)
+            self._end_arrived(frame)
+        elif isinstance(frame, BotStoppedSpeakingFrame):
+            self._bot_is_speaking = False
+            if passage and passage.has_sound:
+                passage.audio_is_over = True
+            if not passage or (passage.text_is_over and passage.audio_is_over):
+                self._finish()
 
-    def _has_words_due(self) -> bool:
-        return any(response.sound.has_words for response in self._responses)
+    def _text_arrived(self, frame: TextFrame) -> None:
+        if isinstance(frame, TTSTextFrame):
+            self._hear(f" {frame.text} ")
+            if not (self._passage or self._bot_is_speaking):
+                self._finish()
+            return
+        # With no TTS to speak it, the text itself is what the caller gets.
+        is_plain = type(frame) in (TextFrame, AggregatedTextFrame)
+        is_shown = is_plain and (frame.skip_tts or not self._has_tts)
+        if not (is_shown or isinstance(frame, LLMTextFrame)):
+            return
+        text = without_reasoning(frame.text)
+        self._hear(f" {text} " if isinstance(frame, AggregatedTextFrame) else text)
+        if text.strip():
+            self._sounds()
+            if not self._passage:
+                self._note_app_speech()
+                self._finish()
 
-    def _finish(self, response: _Response) -> None:
-        self._responses.remove(response)
-        if response is self._current:
-            self._current = None
-        if response.sound.has_words:
-            self._driver.played(response.sound.speech, whole=response.whole)
+    def _end_arrived(self, frame: LLMFullResponseEndFrame) -> None:
+        passage = self._passage
+        if passage is None:
+            self._finish()
+            return
+        if frame.pts and frame.id < passage.start_id:
+            # The clock has held this one back until after the next response began.
+            return
+        # With word timestamps this frame goes by a clock, and can be ahead of the audio.
+        passage.text_is_over = True
+        if not frame.pts or passage.audio_is_over:
+            self._finish()
+
+    def _hear(self, text: str) -> None:
+        if self._responses:
+            self._heard += text
+
+    def _sounds(self) -> None:
+        self._has_sounded = True
+        passage = self._passage
+        if passage is None:
+            return
+        passage.has_sound = True
+        passage.audio_is_over = False
+        passage.response = passage.response or self._next_due()
+        if passage.response and passage.response.has_words:
+            passage.response.sound.has_started = True
+            self._driver.tasks.playing(passage.response.sound.speech)
+
+    def _next_due(self) -> _Response | None:
+        return next((r for r in self._responses if r.has_words and r.state is _State.DUE), None)
+
+    def _note_app_speech(self) -> None:
+        is_ours = self._passage and self._passage.response and self._passage.response.has_words
+        if not (is_ours or self._next_due()):
+            self._driver.tasks.app_spoke()
+
+    def _finish(self) -> None:
+        """A stretch of speech is over. Report each response that it held."""
+        own = self._passage.response if self._passage else None
+        self._passage = None
+        heard = words_of(self._heard) if self._has_sounded else []
+        rest = heard
+        # A response that was missed must not take the words of the one that just played.
+        first = self._responses.index(own) if own in self._responses and own else 0
+        for response in self._responses[first:]:
+            if rest and (end := response.end_in(rest)) is not None:
+                rest = rest[end:]
+                self._played(response)
+            elif response is own:
+                self._ended_with_other_words(response)
+        if rest is not heard:
+            self._heard = " ".join(rest) + " "
+        if not self._responses:
+            self._heard = ""
+
+    def _ended_with_other_words(self, response: _Response) -> None:
+        sound = response.sound
+        if not response.has_words:
+            self._responses.remove(response)
+        elif sound.has_started and not sound.speech.read_back:
+            self._played(response)
+        else:
+            response.state = _State.MISSED
+            self._driver.played(sound.speech, whole=False)
+
+    def _played(self, response: _Response) -> None:
+        # Whatever was sent before it, and has not played, was dropped on the way.
+        del self._responses[: self._responses.index(response) + 1]
+        self._driver.played(response.sound.speech, whole=response.whole)

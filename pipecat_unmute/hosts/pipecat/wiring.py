@@ -23,6 +23,10 @@ class WiringError(RuntimeError):
     """A pipeline that `UnmuteFlows` cannot work in. The message says what to change."""
 
 
+class Voiced(FrameProcessor):
+    """A processor that stands for a TTS, and so makes its pipeline a voice call."""
+
+
 @dataclass(frozen=True)
 class Wiring:
     """The processors that `UnmuteFlows` works with."""
@@ -31,6 +35,8 @@ class Wiring:
     service: Service | LLMSwitcher[Any]
     assistant: LLMAssistantAggregator
     has_stt: bool
+    has_tts: bool
+    rtvi: FrameProcessor | None
 
     @property
     def llms(self) -> list[Service]:
@@ -63,7 +69,14 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     names = {tool.name for tool in tools_of(user.context)}
     if clash := names & {*task_names, *RESERVED_NAMES}:
         raise WiringError(f"Rename the context's tool {min(clash)!r}: UnmuteFlows has such a tool.")
-    wiring = Wiring(user, service, assistant, any(is_a(p, "STTService") for p in before))
+    wiring = Wiring(
+        user,
+        service,
+        assistant,
+        has_stt=any(is_a(p, "STTService") for p in before),
+        has_tts=any(is_a(p, "TTSService") or isinstance(p, Voiced) for p in after),
+        rtvi=next((p for p in before if is_a(p, "RTVIProcessor")), None),
+    )
     for llm in wiring.llms:
         if llm.service_metadata_frame().is_realtime_service:
             raise WiringError(
