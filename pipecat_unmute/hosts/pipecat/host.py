@@ -61,6 +61,7 @@ class PipecatHost:
         self._tools = Tools(self.driver, self._context, self._offers)
         self.words = CallerWords(wiring)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
+        self._watched_llms = list(wiring.llms)
         for llm in wiring.llms:
             Tap(llm, self)
             llm.add_event_handler("on_before_push_frame", self.playback.sent)
@@ -159,6 +160,10 @@ class PipecatHost:
     async def close(self) -> None:
         """Settle, and leave the app's context right."""
         await self.driver.close()
+        # The app may give the service to another call.
+        while self._watched_llms:
+            llm = self._watched_llms.pop()
+            llm.remove_event_handler("on_before_push_frame", self.playback.sent)
         self._tools.refresh()
 
     @property

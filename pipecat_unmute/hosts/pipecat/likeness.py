@@ -3,8 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
-# The share of a line's words that must play as they are. Numbers are often spelled out.
-_ENOUGH = 0.6
+# The share of each sentence's words that must play as they are. Numbers are often spelled out.
+_ENOUGH = 0.5
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?])\s+")
 _WORD = re.compile(r"\d+|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+")
 # A capital inside a sentence marks a name, a day or a month.
 _NAME = re.compile(r"(?<=[\w,:] )[A-Z][^\W\d_]{2,}")
@@ -22,17 +23,29 @@ def end_of(line: str, heard: list[str], values: str = "") -> int | None:
     """
     words = words_of(line)
     vital = {*words_of(values), *words_of(" ".join(_NAME.findall(line)))}
-    kept = 0
+    kept: set[int] = set()
     end = None
     for kind, start, stop, at, to in SequenceMatcher(None, words, heard, False).get_opcodes():
         own = words[start:stop]
         if kind == "equal" or (own and "".join(own) == "".join(heard[at:to])):
-            kept += sum(not word.isdecimal() for word in own)
+            kept.update(range(start, stop))
+        elif kind == "delete" and (len(own) > 1 or stop == len(words)):
+            return None
         elif not _keeps_values(own, heard[at:to], vital):
             return None
         if own:
             end = to
-    return end if kept >= _ENOUGH * sum(not word.isdecimal() for word in words) else None
+    return end if _keeps_each_sentence(line, kept) else None
+
+
+def _keeps_each_sentence(line: str, kept: set[int]) -> bool:
+    start = 0
+    for sentence in map(words_of, _SENTENCE_END.split(line)):
+        places = {place for place, word in enumerate(sentence, start) if not word.isdecimal()}
+        if len(places & kept) < _ENOUGH * len(places):
+            return False
+        start += len(sentence)
+    return True
 
 
 def _keeps_values(own: list[str], instead: list[str], vital: set[str]) -> bool:

@@ -68,9 +68,13 @@ class _Passage:
 
     start_id: int
     response: _Response | None
+    end_id: int | None = None
     has_sound: bool = False
-    text_is_over: bool = False
     audio_is_over: bool = False
+
+    @property
+    def text_is_over(self) -> bool:
+        return self.end_id is not None
 
 
 class Playback:
@@ -87,6 +91,8 @@ class Playback:
         self._passage: _Passage | None = None
         # The text that has played, and that no response has accounted for.
         self._heard = ""
+        # With word timestamps, words and end frames go by a clock and can overtake a start frame.
+        self._early_ends: list[int] = []
         self._bot_is_speaking = False
         self._has_sounded = False
 
@@ -117,6 +123,7 @@ class Playback:
         self._responses = []
         self._passage = None
         self._heard = ""
+        self._early_ends = []
         self._has_sounded = False
 
     def caller_answered(self) -> None:
@@ -146,7 +153,8 @@ class Playback:
             if passage:
                 self._finish()
             known = (r for r in self._responses if r.start_id == frame.id)
-            self._passage = _Passage(frame.id, next(known, None))
+            end_id = self._early_ends.pop(0) if self._early_ends else None
+            self._passage = _Passage(frame.id, next(known, None), end_id)
         elif isinstance(frame, LLMFullResponseEndFrame):
             self._end_arrived(frame)
         elif isinstance(frame, BotStoppedSpeakingFrame):
@@ -159,7 +167,7 @@ class Playback:
     def _text_arrived(self, frame: TextFrame) -> None:
         if isinstance(frame, TTSTextFrame):
             self._hear(f" {frame.text} ")
-            if not (self._passage or self._bot_is_speaking):
+            if not (self._passage or self._bot_is_speaking or frame.pts):
                 self._finish()
             return
         # With no TTS to speak it, the text itself is what the caller gets.
@@ -177,15 +185,15 @@ class Playback:
 
     def _end_arrived(self, frame: LLMFullResponseEndFrame) -> None:
         passage = self._passage
-        if passage is None:
-            self._finish()
-            return
-        if frame.pts and frame.id < passage.start_id:
+        if frame.pts and passage and frame.id < passage.start_id:
             # The clock has held this one back until after the next response began.
             return
-        # With word timestamps this frame goes by a clock, and can be ahead of the audio.
-        passage.text_is_over = True
-        if not frame.pts or passage.audio_is_over:
+        if frame.pts and (passage is None or passage.text_is_over):
+            self._early_ends.append(frame.id)
+            return
+        if passage:
+            passage.end_id = frame.id
+        if not frame.pts or (passage and passage.audio_is_over):
             self._finish()
 
     def _hear(self, text: str) -> None:
@@ -215,12 +223,11 @@ class Playback:
     def _finish(self) -> None:
         """A stretch of speech is over. Report each response that it held."""
         own = self._passage.response if self._passage else None
+        candidates = self._candidates()
         self._passage = None
         heard = words_of(self._heard) if self._has_sounded else []
         rest = heard
-        # A response that was missed must not take the words of the one that just played.
-        first = self._responses.index(own) if own in self._responses and own else 0
-        for response in self._responses[first:]:
+        for response in candidates:
             if rest and (end := response.end_in(rest)) is not None:
                 rest = rest[end:]
                 self._played(response)
@@ -230,6 +237,16 @@ class Playback:
             self._heard = " ".join(rest) + " "
         if not self._responses:
             self._heard = ""
+
+    def _candidates(self) -> list[_Response]:
+        """The responses that the stretch which is ending may have held."""
+        passage = self._passage
+        if not (passage and passage.response and passage.response in self._responses):
+            return [] if self._early_ends else list(self._responses)
+        if self._early_ends or passage.end_id == passage.response.end_id:
+            return [passage.response]
+        # A processor may have merged it with those that follow.
+        return self._responses[self._responses.index(passage.response) :]
 
     def _ended_with_other_words(self, response: _Response) -> None:
         sound = response.sound

@@ -109,7 +109,7 @@ class CallerWords:
                 if not new:
                     # Speech that was playing when the prompt came is written after it.
                     own = {id(message) for message in entry.shown()}
-                    shown.sort(key=lambda message: id(message) in own)  # noqa: B023
+                    shown.sort(key=lambda message: id(message) in own)
         self._has_had_turn = True
         self.turn_is_coming = False
         return shown, len(new)
