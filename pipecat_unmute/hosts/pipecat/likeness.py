@@ -27,11 +27,10 @@ def end_of(line: str, heard: list[str], values: str = "") -> int | None:
     end = None
     for kind, start, stop, at, to in SequenceMatcher(None, words, heard, False).get_opcodes():
         own = words[start:stop]
+        is_cut = kind == "delete" and (len(own) > 1 or stop == len(words))
         if kind == "equal" or (own and "".join(own) == "".join(heard[at:to])):
             kept.update(range(start, stop))
-        elif kind == "delete" and (len(own) > 1 or stop == len(words)):
-            return None
-        elif not _keeps_values(own, heard[at:to], vital):
+        elif is_cut or not _keeps_values(own, heard[at:to], vital):
             return None
         if own:
             end = to
