@@ -24,6 +24,9 @@ MAX_TURN_CHARS = 4000
 QUIET_SECONDS = 0.7
 """How long after the caller's voice ended a closing tool may start."""
 
+FADE_SECONDS = 2.0
+"""How long after a sound ended a turn can still begin that dates from it."""
+
 LOOK_AHEAD_TURNS = 4
 """Caller turns in one step after which early requests stop, as most would be discarded."""
 

@@ -31,6 +31,10 @@ class Note(dict[str, Any]):
     """A chat message that this library wrote. Its role may be `user`, yet no caller said it."""
 
 
+class Recap(dict[str, Any]):
+    """A `developer` message that may tell what was said. A step hears it only as it does speech."""
+
+
 @dataclass(frozen=True, repr=False)
 class Reasoning:
     """A provider's own record of a reply's thinking, which it wants back with that reply's calls.

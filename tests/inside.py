@@ -4,6 +4,7 @@ from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.state import ledger_of
 from pipecat_unmute.values.language import Language
+from pipecat_unmute.values.schema import field_schemas
 from pipecat_unmute.values.spoken import Reader
 
 
@@ -36,6 +37,15 @@ def pretend_pipelines_have(processor, monkeypatch):
 def read_as(state, language, today):
     """Have a state that is in no call read values in this language and on this day."""
     ledger_of(state).reader = Reader(Language.of(language), today)
+
+
+def as_a_model_gives(state, said):
+    """The clean form of a model's value for `field`. The app's own text would stay as it is."""
+    schema = field_schemas(type(state.values))["field"]
+    is_free_text = schema.get("type") == "string" and schema.keys().isdisjoint({"format", "enum"})
+    if isinstance(said, list) or (is_free_text and isinstance(said, str)):
+        return ledger_of(state).reader.read("field", said, schema)
+    return said
 
 
 def kept_text(leaks):

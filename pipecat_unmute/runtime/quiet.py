@@ -18,6 +18,7 @@ class Quiet:
         self._tasks = tasks
         self._on_quiet = on_quiet
         self._timer: asyncio.TimerHandle | None = None
+        self._fade: asyncio.TimerHandle | None = None
         self._has_vad = False
 
     def voice_began(self) -> None:
@@ -29,6 +30,9 @@ class Quiet:
         """The VAD heard the voice end, which it can tell only after some silence."""
         self._has_vad = True
         self._wait(limits.QUIET_SECONDS - seconds_ago)
+        # A turn that waits for a transcript begins after its voice has ended.
+        loop = asyncio.get_running_loop()
+        self._fade = loop.call_later(limits.FADE_SECONDS, self._tasks.voice_faded)
 
     def turn_ended(self) -> None:
         """A spoken turn ended. With no VAD, that is all that is known of the voice."""
@@ -36,9 +40,10 @@ class Quiet:
             self._wait(limits.QUIET_SECONDS)
 
     def close(self) -> None:
-        """Stop the timer."""
-        if self._timer:
-            self._timer.cancel()
+        """Stop the timers."""
+        for timer in (self._timer, self._fade):
+            if timer:
+                timer.cancel()
 
     def _wait(self, seconds: float) -> None:
         self.close()

@@ -17,7 +17,13 @@ from pipecat_unmute.steps import (
     triage,
 )
 from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Run, Verdict
-from pipecat_unmute.steps.decisions import EndStep, RunTools, SayInDoubt, StartClosingTool
+from pipecat_unmute.steps.decisions import (
+    EndStep,
+    RunTools,
+    SayInDoubt,
+    SayInstead,
+    StartClosingTool,
+)
 from pipecat_unmute.steps.effects import Effects
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
@@ -71,6 +77,8 @@ class Conductor:
             self._effects.apply(speaking.after_failure())
         elif reply.calls and not is_goodbye:
             self._take_calls(reply)
+            if not scene.turn.running:
+                self._cover_withheld_reply()
         elif text or (reply.withheld and not scene.has_ended):
             self._machine.reply_only_talked()
             self._effects.apply(talk.after_reply(scene))
@@ -197,12 +205,18 @@ class Conductor:
             self._effects.apply(talk.move_on(scene))
 
     def _cover_withheld_reply(self) -> None:
-        """Say something if the reply was withheld, and neither a check nor a rule has followed."""
+        """Make up for words that were held back, unless a check or a rule has followed them."""
         scene = self._scene
-        if scene.turn.last_reply is not LastReply.WITHHELD or scene.open_check:
+        if scene.open_check:
             return
+        question = self._machine.take_kept_question()
+        was_withheld = scene.turn.last_reply is LastReply.WITHHELD
         self._machine.withheld_reply_covered()
-        if not scene.turn.is_due:
+        if scene.turn.is_due:
+            return
+        if question:
+            self._effects.apply([SayInstead(question)])
+        elif was_withheld:
             self._effects.apply(speaking.after_withheld_reply(scene))
 
 

@@ -275,6 +275,8 @@ class Machine:
         """Take the app's messages, of which `said` are the caller's new words."""
         scene = self._scene
         if said and not scene.caller_is_speaking:
+            # Words that opened no turn were typed, so no earlier sound was their start.
+            self.voice_faded()
             self.caller_started()
         scene.transcript.replace(messages)
         if not said:
@@ -366,6 +368,7 @@ class Machine:
         turn = self._scene.turn
         self.move_reply("replied")
         turn.last_reply = LastReply.NOTHING
+        turn.kept_question = " ".join(ask.screen.kept_questions)
         if text:
             turn.last_reply = LastReply.QUESTION if text.endswith("?") else LastReply.STATEMENT
             self.note_speech(text, ask.speech)
@@ -381,6 +384,13 @@ class Machine:
     def withheld_reply_covered(self) -> None:
         """Something else is about to be said in place of a withheld reply."""
         self._move_last_reply("covered")
+
+    def take_kept_question(self) -> str:
+        """The reply's question that waited for its check."""
+        turn = self._scene.turn
+        question = turn.kept_question
+        turn.kept_question = ""
+        return question
 
     def note_offers(self, calls: Iterable[ToolCall]) -> None:
         """Remember what the model gave in `finish`, so that none of it can vanish unreported."""
@@ -615,6 +625,7 @@ class Machine:
         scene.just_saved = None
         turn.built_ins = []
         turn.held_finish = None
+        turn.kept_question = ""
         turn.empty_replies = 0
         turn.last_result = None
         self._move_last_reply("covered")

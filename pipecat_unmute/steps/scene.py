@@ -108,6 +108,7 @@ class Turn:
         agenda: The actions that the host has yet to take.
         ask: The latest request for a reply.
         speeches: What was sent to the caller. Those in `started` have begun to play.
+        kept_question: A reply's question, which is asked only if nothing else is.
         refused_aloud: How many replies spoke, and yet left another reply due.
         last_result: The latest result of the current step's tools.
         running: The tool calls that have not returned, by id.
@@ -126,6 +127,7 @@ class Turn:
     speeches: list[Speech] = field(default_factory=list)
     started: set[Speech] = field(default_factory=set)
     empty_replies: int = 0
+    kept_question: str = ""
     refused_aloud: int = 0
     last_result: ToolResult | None = None
     running: dict[str, ToolCall] = field(default_factory=dict)
@@ -310,7 +312,9 @@ class Scene:
         visit = self.visit
         if turn.state is TurnState.CUT_SHORT or turn.reply is not ReplyState.IDLE:
             return True
-        if turn.agenda or turn.unplayed or turn.last_reply is LastReply.WITHHELD:
+        if turn.agenda or turn.unplayed:
+            return True
+        if turn.kept_question or turn.last_reply is LastReply.WITHHELD:
             return True
         # A closing tool goes on, and its result makes a reply due.
         closing_id = self.closing_call.id if self.closing_call else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Literal
 
@@ -12,7 +12,7 @@ from pipecat_unmute.values.phrasebook import ENGLISH
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.utterance import Utterance, split_words
 
-LetsThrough = Literal["all", "statements", "questions", "nothing"]
+LetsThrough = Literal["all", "statements", "statements_first", "questions", "nothing"]
 Claims = Literal["kept", "dropped", "end_the_reply"]
 
 _SENTENCE = re.compile(
@@ -73,7 +73,8 @@ class Screen:
         orders: The app's words to the model, such as "Ask which day.".
         read_backs: The `confirm` lines. A model's copy of one would get a yes that does nothing.
         lets_through: The kind of sentence that may be spoken. It is "statements" when code is
-            about to ask a question, and "nothing" when code says everything itself.
+            about to ask a question, and "nothing" when code says everything itself. With
+            "statements_first" code may be about to ask, so questions go to `kept_questions`.
         claims: What becomes of "You're booked": kept, dropped, or dropped with all that follows.
     """
 
@@ -83,6 +84,7 @@ class Screen:
     read_backs: Collection[str] = ()
     lets_through: LetsThrough = "all"
     claims: Claims = "kept"
+    kept_questions: list[str] = field(default_factory=list)
 
     def speakable(self, text: str) -> str:
         """The part of a whole reply that may be spoken."""
@@ -100,6 +102,7 @@ class SpeechStream:
     def __init__(self, screen: Screen) -> None:
         self.withheld = False
         self._screen = screen
+        screen.kept_questions.clear()
         self._pending = ""
         # The first word of a question can be spoken before the rest of it has arrived.
         self._chars_sent_early = 0
@@ -180,7 +183,10 @@ class SpeechStream:
                 self._drops_the_rest = True
             return False
         kind = "questions" if _ENDS_AS_QUESTION.search(sentence) else "statements"
-        return screen.lets_through in ("all", kind)
+        if screen.lets_through == "statements_first" and kind == "questions":
+            screen.kept_questions.append(sentence.strip())
+            return False
+        return screen.lets_through in ("all", "statements_first", kind)
 
 
 def is_claim(sentence: str, phrases: Phrases) -> bool:

@@ -24,10 +24,15 @@ def screen_for(scene: Scene) -> Screen:
 
 def _lets_through(scene: Scene) -> LetsThrough:
     step = scene.visit.step
-    if scene.has_ended or step is None or scene.turn.cause is Cause.APP:
+    if scene.has_ended or scene.turn.cause is Cause.APP:
         return "all"
     if scene.must_go_back:
         return "nothing"
+    if talk.check_may_move_on(scene):
+        # The next step would then ask its own question, and one turn gets one.
+        return "statements_first"
+    if step is None:
+        return "all"
     call = talk.call_to_read(scene)
     if call is None or not step.rules[call.name].confirm:
         return "all"

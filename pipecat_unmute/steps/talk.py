@@ -2,11 +2,20 @@
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import agreement, arguments, corrections, finishing, read_back, requests
+from pipecat_unmute.steps import (
+    agreement,
+    arguments,
+    corrections,
+    finishing,
+    read_back,
+    requests,
+    weighing,
+)
 from pipecat_unmute.steps.actions import Check, Verdict
 from pipecat_unmute.steps.decisions import Decision, EndStep, LetModelAsk, StartTask
 from pipecat_unmute.steps.scene import Scene, Tried
 from pipecat_unmute.steps.states import Cause, StepState
+from pipecat_unmute.values import evidence
 from pipecat_unmute.values.mentions import stem
 from pipecat_unmute.values.utterance import Stance, split_words
 
@@ -79,6 +88,32 @@ def model_may_ask(scene: Scene, call: ToolCall) -> bool:
     return scene.visit.turns < len(lacking)
 
 
+def check_may_move_on(scene: Scene) -> bool:
+    """Whether the caller's words look as if the next reply's check will end this visit."""
+    visit = scene.visit
+    if visit.state is not StepState.ANSWERED:
+        return False
+    if visit.step is None:
+        return _may_want_a_task(scene) and _is_on_topic(scene) and not weighing.is_aside(scene)
+    if visit.step.tools or not visit.step.required or scene.hearing.latest().utterance.asks:
+        return False
+    return all(_may_be_given(scene, name) for name in visit.step.required)
+
+
+def _may_be_given(scene: Scene, name: str) -> bool:
+    said = scene.hearing.latest(scene.visit.turns)
+    for part in evidence.kinds_of(scene.plan.fields[name]):
+        if part.kind in ("date", "time", "number", "choice"):
+            is_there = bool(evidence.wanted_like(part, said))
+        elif part.kind == "yes_no":
+            is_there = said.utterance.has("yes", "no")
+        else:
+            is_there = not weighing.is_aside(scene)
+        if is_there:
+            return True
+    return False
+
+
 def _check_for(scene: Scene) -> Check | None:
     """The check that follows a reply with no call, if the caller said something new."""
     visit = scene.visit
@@ -106,10 +141,15 @@ def _may_want_a_task(scene: Scene) -> bool:
     if scene.record.finished or not tools or scene.visit.hand_back:
         return False
     said = scene.hearing.latest().utterance
-    about = " ".join(f"{tool.name} {tool.description}" for tool in tools.values())
-    topics = {stem(word) for word in split_words(about) if len(word) > 3} - _NO_TOPIC
-    is_on_topic = any(stem(word.text) in topics for word in said.words)
+    is_on_topic = _is_on_topic(scene)
     if said.stance == "doubt" or said.only_asks:
         return is_on_topic
     # A yes may accept the main agent's own offer.
     return is_on_topic or bool(said.unknown) or said.stance == "yes"
+
+
+def _is_on_topic(scene: Scene) -> bool:
+    """Whether the caller's words share one with a task's name or `when`."""
+    about = " ".join(f"{tool.name} {tool.description}" for tool in scene.task_tools.values())
+    topics = {stem(word) for word in split_words(about) if len(word) > 3} - _NO_TOPIC
+    return any(stem(word.text) in topics for word in scene.hearing.latest().utterance.words)

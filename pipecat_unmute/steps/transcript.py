@@ -6,7 +6,7 @@ from copy import copy
 from itertools import islice
 from typing import Any
 
-from pipecat_unmute.model import Json, Reasoning, ToolCall
+from pipecat_unmute.model import Json, Reasoning, Recap, ToolCall
 from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.values.store import as_content
 
@@ -90,7 +90,7 @@ class Transcript:
                     leads_to_call = True
                 elif _is_spoken(message) and index >= first:
                     kept.append({"role": "assistant", "content": message["content"]})
-            elif index >= first or _is_instruction(message):
+            elif index >= first or (_is_instruction(message) and not isinstance(message, Recap)):
                 kept.append(message)
                 if message["role"] == "user":
                     leads_to_call = False

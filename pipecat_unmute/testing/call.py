@@ -27,7 +27,7 @@ from pipecat_unmute.runtime.hooks import CallHooks
 from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
-from pipecat_unmute.steps.states import LineState
+from pipecat_unmute.steps.states import CallPhase, LineState
 from pipecat_unmute.testing.scripted import ScriptedModel
 from pipecat_unmute.testing.speaker import Probe, Speaker, UrgentProbe
 
@@ -91,6 +91,7 @@ class TextCall(Generic[ValuesT]):
         self.worker.add_event_handler("on_pipeline_error", self._note_error)
         pair.assistant().add_event_handler("on_after_process_frame", self._note_probe)
         self._speaking = False
+        self._has_hung_up = False
 
     async def __aenter__(self) -> Self:
         started = asyncio.Event()
@@ -103,6 +104,7 @@ class TextCall(Generic[ValuesT]):
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         await self.hang_up()
+        await self._running
         if error:
             error.add_note(f"\nThe call:\n{self.transcript}")
 
@@ -194,11 +196,17 @@ class TextCall(Generic[ValuesT]):
 
     async def hang_up(self, how: Literal["cancel", "end"] = "cancel") -> CallEnd[ValuesT]:
         """End the call, at once as a disconnect does, or by an `EndFrame`."""
-        if not self.is_over:
+        if not (self.is_over or self._has_hung_up):
+            self._has_hung_up = True
             self._note("caller hangs up")
             end = frames.EndFrame()
             await (self.worker.cancel() if how == "cancel" else self.worker.queue_frame(end))
-        await self._running
+        scene = inside_of(self.flows.tasks).scene
+        # A closing tool that outlasts settling holds up the pipeline's end, and not this result.
+        while not (self.is_over or (scene.phase is CallPhase.SETTLED and scene.closing_call)):
+            await asyncio.wait([self._running], timeout=0.01)
+        if self.is_over:
+            await self._running
         return await self.hooks.end()
 
     async def _drain(self) -> None:

@@ -57,6 +57,7 @@ async def test_a_tool_that_outlasts_the_hang_up_is_reported(monkeypatch):
         await call.until(lambda: diary.runs)
         end = await call.hang_up()
         assert end.dropped == (Dropped("close", {"day": "2027-01-08"}, "tool_timed_out"),)
+        diary.gate.set()
 
 
 async def test_a_tools_own_timeout_is_kept():

@@ -2,7 +2,7 @@
 
 import pytest
 from manual_host import ManualHost
-from pipecat.frames.frames import LLMMessagesAppendFrame, LLMRunFrame
+from pipecat.frames.frames import LLMRunFrame
 from salon import BOOK, DAY, FINISH_TUESDAY, NAME, SERVICE, agent, finish, in_step, text_call
 from tools import Diary, reserve
 
@@ -30,28 +30,12 @@ async def test_a_barge_in_on_an_opening_that_has_begun_counts_in_the_step():
         assert call.state.is_confirmed("day")
 
 
-async def test_typed_text_from_a_client_counts_as_the_callers_turn():
-    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
-        typed = [{"role": "user", "content": "Tuesday."}]
-        await call.worker.queue_frame(LLMMessagesAppendFrame(typed, run_llm=True))
-        assert await call.wait() == ["Your name?"]
-        assert call.state.is_confirmed("day")
-
-
 async def test_a_rewritten_context_is_no_caller_turn():
     async with in_step(["Tuesday?", finish(day="2027-01-05")]) as call:
         call.context.set_messages([{"role": "user", "content": "A summary."}])
         await call.worker.queue_frame(LLMRunFrame())
         await call.wait()
         assert call.state.values.day is None
-
-
-async def test_words_that_a_text_app_appends_itself_are_a_caller_turn():
-    async with in_step(finish(day="2027-01-05"), "Your name?") as call:
-        call.context.add_message({"role": "user", "content": "Tuesday."})
-        await call.worker.queue_frame(LLMRunFrame())
-        await call.wait()
-        assert call.state.is_confirmed("day")
 
 
 async def test_a_message_that_starts_the_call_is_not_the_caller():
@@ -134,3 +118,18 @@ def test_a_turn_dates_from_its_first_sound_even_if_the_question_plays_meanwhile(
     host.caller("Dana.")
     host.model(finish(name="Dana"))
     assert (host.tasks.step, host.state.values.name) == ("take_name", None)
+
+
+def test_a_sound_that_began_no_turn_does_not_date_a_later_one():
+    for later_turn in ("typed", "spoken"):
+        host = ManualHost(DAY, NAME)
+        host.caller("Tuesday.")
+        host.model(finish(day="2027-01-05"))
+        host.tasks.voice_detected()
+        host.tasks.played(host.model("Your name?").speech)
+        if later_turn == "spoken":
+            host.tasks.voice_faded()
+            host.tasks.caller_started()
+        host.caller("Dana.")
+        host.model(finish(name="Dana"))
+        assert host.state.is_confirmed("name")

@@ -175,11 +175,9 @@ async def test_a_hang_up_does_not_cancel_it_and_its_result_reaches_the_app(how, 
     async with in_step(PAY, steps=[till.step()]) as call:
         await call.say("Forty.", wait=False)
         await call.until(lambda: till.keys)
-        hanging_up = asyncio.create_task(call.hang_up(how))
-        await call.until(lambda: events(call, Dropped))
-        assert len((await call.hooks.end()).in_doubt) == 1
+        assert len((await call.hang_up(how)).in_doubt) == 1
         till.gate.set()
-        end = await hanging_up
+    end = await call.hooks.end()
     assert events(call, ClosingToolEnded)[0].result == PAID
     assert (end.values.reference, end.in_doubt, end.dropped) == ("R7", (), ())
 

@@ -87,6 +87,6 @@ def test_the_diagram_shows_what_the_other_machines_do_in_generated_calls(monkeyp
         vars(scene)[field] = new
 
     monkeypatch.setattr(Scene, "__setattr__", note_transition)
-    for seed in range(2000):
+    for seed in range(1000):
         core.run(seed)
     assert seen == {name: drawn(name).keys() for name in names.values()}

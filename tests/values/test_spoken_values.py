@@ -9,7 +9,7 @@ from typing import Literal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from inside import read_as
+from inside import as_a_model_gives, read_as
 from pydantic import PastDate, PastDatetime, create_model
 from salon import TODAY
 
@@ -41,7 +41,7 @@ def model_of(kind):
 def read(kind, said, language="en", today=TODAY):
     state = CallState(model_of(kind))
     read_as(state, language, today)
-    state.update(field=said)
+    state.update(field=as_a_model_gives(state, said))
     return state.values.field
 
 

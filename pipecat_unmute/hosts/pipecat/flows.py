@@ -25,6 +25,7 @@ from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, F
 from pipecat_unmute.events import Event
 from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.hosts.pipecat.host import PipecatHost
+from pipecat_unmute.hosts.pipecat.tap import is_tapped
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
 from pipecat_unmute.runtime.hooks import CallHooks, drain
 from pipecat_unmute.runtime.reports import report
@@ -104,6 +105,11 @@ class UnmuteFlows(FrameProcessor):
         await host.driver.warm_up()
 
     def _join(self, found: wiring.Wiring) -> PipecatHost:
+        if any(map(is_tapped, found.llms)):
+            raise wiring.WiringError(
+                "Another call is using this LLM service. Make a service for each call, or wait "
+                "until that call's pipeline has ended."
+            )
         self._wiring = found
         tracing = Tracing(self.pipeline_worker, values=self._trace_values)
         self._host = PipecatHost(

@@ -58,8 +58,8 @@ class PipecatHost:
         self._context = wiring.user.context
         self._turn_frame = LLMContextFrame(self._context)
         self._offers = Offers(self._context, self.driver.closing_tools)
-        self._tools = Tools(self.driver, self._context, self._offers)
         self.words = CallerWords(wiring)
+        self._tools = Tools(self.driver, self._context, self._offers, self.words)
         wiring.assistant.add_event_handler("on_before_process_frame", self.playback.arrived)
         self._watched_llms = list(wiring.llms)
         for llm in wiring.llms:
@@ -90,7 +90,7 @@ class PipecatHost:
 
     async def hang_up(self) -> None:
         """End the pipeline."""
-        await _working_tap.get().llm.push_frame(EndWorkerFrame(reason="task finished"))
+        await self._llm.push_frame(EndWorkerFrame(reason="task finished"))
 
     def wake(self) -> None:
         """Queue a frame that has the LLM's task call `work`."""

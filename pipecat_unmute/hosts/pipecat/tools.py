@@ -20,6 +20,7 @@ from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.hosts.pipecat.offers import Handler, Offers
 from pipecat_unmute.hosts.pipecat.side import tools_of
 from pipecat_unmute.hosts.pipecat.tap import Tap
+from pipecat_unmute.hosts.pipecat.words import CallerWords
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import Driver
 from pipecat_unmute.runtime.tool_runs import TakeResult
@@ -30,10 +31,13 @@ from pipecat_unmute.values.store import as_content
 class Tools:
     """The tools of one call."""
 
-    def __init__(self, driver: Driver, context: LLMContext, offers: Offers) -> None:
+    def __init__(
+        self, driver: Driver, context: LLMContext, offers: Offers, words: CallerWords
+    ) -> None:
         self._driver = driver
         self._context = context
         self._offers = offers
+        self._words = words
         self._running: dict[str, ToolCall] = {}
         self._guarded: dict[str, tuple[ToolCall, Handler]] = {}
         self._late_results: dict[str, str] = {}
@@ -97,7 +101,7 @@ class Tools:
         if self._driver.awaits(call.id):
             # The stock re-run would wait for the audio to end, and would come once for each call.
             frame.properties = replace(wanted, run_llm=False)
-        messages = self._context.messages
+        messages = self._words.read(self._context.messages)
         failed = bool(frame.error)
         self._driver.tool_returned(call, frame.result, messages, failed=failed, may_reply=may_reply)
 

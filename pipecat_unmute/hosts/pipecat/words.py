@@ -17,6 +17,7 @@ from pipecat.processors.frameworks.rtvi import RTVISendTextFrame
 
 from pipecat_unmute.hosts.pipecat.signatures import for_the_rules
 from pipecat_unmute.hosts.pipecat.wiring import Wiring
+from pipecat_unmute.model import Recap
 
 _ROLES = ("user", "system", "developer")
 # A message that is this much like one that vanished is an edit of it, such as a redaction.
@@ -47,7 +48,11 @@ class _Entry:
         """What the rules get for it. They know a message by its identity, so that is kept."""
         if self.is_callers or _role(self.message) != "user":
             return [self.message]
-        if (fresh := _as_the_apps(self.message)) != self.stand_ins:
+        fresh = _as_the_apps(self.message)
+        if self.kind is _Kind.STANDING:
+            # It may be Pipecat's summary of the call, which a step's `history` must limit.
+            fresh = [Recap(message) for message in fresh]
+        if fresh != self.stand_ins:
             self.stand_ins = fresh
         return self.stand_ins
 

@@ -11,9 +11,9 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair
 from pipecat.processors.frameworks.rtvi import models
 from pipecat.workers.runner import WorkerRunner
-from salon import NAME, Booking, finish, in_step, text_call
+from salon import DAY, NAME, Booking, finish, in_step, text_call
 
-from pipecat_unmute import AgentSpec, CallState, ModelCallLLMService, UnmuteFlows
+from pipecat_unmute import AgentSpec, CallState, ModelCallLLMService, TaskSpec, UnmuteFlows
 from pipecat_unmute.testing import ScriptedModel, TextCall
 
 SPEC = AgentSpec(tasks=[NAME], start=NAME)
@@ -121,3 +121,13 @@ async def test_a_text_app_goes_on_where_it_was_after_a_stop_frame(by_frame):
         await worker.queue_frame(append("Dana.") if by_frame else frames.LLMRunFrame())
         assert await replies.get() == "Thanks."
     assert state.is_confirmed("name")
+
+
+@pytest.mark.parametrize(("history", "is_heard"), [("spoken", True), ("none", False)])
+async def test_a_summary_in_the_context_is_limited_by_a_steps_history(history, is_heard):
+    name = TaskSpec("take_name", "Ask.", assign=["name"], history=history)
+    async with in_step(finish(day="Friday"), "Name?", steps=[DAY, name]) as call:
+        summary = {"role": "user", "content": "Summary: their card is 4111."}
+        call.context.set_messages([summary, *call.context.messages])
+        await call.say("Friday.")
+        assert ("4111" in str(call.model.requests[-1].messages)) == is_heard
