@@ -31,7 +31,7 @@ from pipecat_unmute import (
     limits,
 )
 from pipecat_unmute.runtime.leaks import LeakFilter
-from pipecat_unmute.steps.actions import Ask, Reply
+from pipecat_unmute.steps.actions import Ask, Reply, Run
 from pipecat_unmute.steps.screen import Screen, SpeechStream
 from pipecat_unmute.testing import ScriptedModel, TextCall
 
@@ -271,6 +271,30 @@ def _screens(budget: float) -> Iterator[Row]:
         )
 
 
+def _results(budget: float) -> Iterator[Row]:
+    rule = FinishRule(_book, say="Booked.")
+    step = TaskSpec("close", "Book it.", tools=[_book], finish=rule)
+    spec = AgentSpec(tasks=[step], start=step)
+    model = _model(1)
+
+    def close(result: object) -> None:
+        tasks = _begin(spec, model)
+        _reply(tasks, Reply(calls=[ToolCall("_book", {"day": "Friday"})]))
+        run = tasks.next()
+        assert isinstance(run, Run) and run.closing and tasks.closing_tool_starts(run.closing)
+        tasks.tool_returned(run.closing, result)
+        assert tasks.step is None
+
+    rows = [{"id": number, "note": f"row {number}"} for number in range(100_000)]
+    for label, result in (
+        ("three fields", {"status": "booked", "reference": "R7", "vans": 2}),
+        ("the same as JSON text", '{"status": "booked", "reference": "R7", "vans": 2}'),
+        ("5 MB of text beside a status", {"status": "booked", "log": "word " * 1_000_000}),
+        ("100,000 rows beside a status", {"status": "booked", "rows": rows}),
+    ):
+        yield "Run a closing tool, rules only", label, _seconds(partial(close, result), budget)
+
+
 async def _turn_seconds(count: int, turns: int) -> float:
     samples = []
     spec, model = _spec(3), _model(3)
@@ -309,7 +333,7 @@ def main() -> None:
     gc.freeze()
     rows = [
         (feature, size, f"{seconds * 1000:,.3f}")
-        for part in (_steps, _values, _states, _evidence, _screens, _leaks, _turns)
+        for part in (_steps, _values, _states, _evidence, _results, _screens, _leaks, _turns)
         for feature, size, seconds in part(0.06 if options.quick else 0.3)
     ]
     text = table(["Feature", "Input", "Time, ms"], rows, labels=2)
