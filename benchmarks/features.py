@@ -279,6 +279,7 @@ def _results(budget: float) -> Iterator[Row]:
 
     def close(result: object) -> None:
         tasks = _begin(spec, model)
+        tasks.turn([], said=0)
         _reply(tasks, Reply(calls=[ToolCall("_book", {"day": "Friday"})]))
         run = tasks.next()
         assert isinstance(run, Run) and run.closing and tasks.closing_tool_starts(run.closing)

@@ -184,6 +184,7 @@ class Machine:
         """Settling begins."""
         scene = self._scene
         scene.phase = _after(CALL, scene.phase, "ended")
+        scene.just_saved = None
         scene.summary_request = None
         scene.check = NoCheck()
 

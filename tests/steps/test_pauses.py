@@ -85,3 +85,12 @@ async def test_words_after_the_next_question_began_are_an_answer_to_that():
         await call.say("Dana.")
         await call.say("Smith.")
         assert (call.step, call.state.is_confirmed("name")) == ("note", True)
+
+
+async def test_words_after_settling_reopen_nothing():
+    async with in_step(finish(name="Dana"), "Day?", "Bye.", steps=(NAME, DAY)) as call:
+        call.pause_audio("start")
+        await call.say("Dana.")
+        await call.flows.settle()
+        await call.say("Smith.")
+        assert call.state.is_confirmed("name")
