@@ -20,7 +20,8 @@ _WORD_OR_STOP = re.compile(
     (?P<word>
         [ap] \. \s? m \b \.?             # "p.m." is one word.
       | (?: (?<=\d) [-:./,] (?=\d)       # So are "15:30", "1,200.50" and "2027-01-08".
-          | [^{_STOPS}{_SEPARATORS}]
+          | (?<=[^\W\d]) \#              # "C#" is one too, but a keypad's "42#" is 42.
+          | [^\#{_STOPS}{_SEPARATORS}]
         )+
     )
   | (?P<stop> [{_STOPS}] )

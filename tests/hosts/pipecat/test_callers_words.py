@@ -131,3 +131,10 @@ async def test_a_summary_in_the_context_is_limited_by_a_steps_history(history, i
         call.context.set_messages([summary, *call.context.messages])
         await call.say("Friday.")
         assert ("4111" in str(call.model.requests[-1].messages)) == is_heard
+
+
+async def test_digits_as_pipecats_keypad_aggregator_gives_them_are_confirmed():
+    step = TaskSpec("take_reference", "Ask.", assign=["reference"])
+    async with in_step(finish(reference="4217"), "Thanks.", steps=[step]) as call:
+        await call.say("DTMF: 4217#")
+        assert call.state.is_confirmed("reference")
