@@ -293,8 +293,6 @@ class Machine:
         self._reset_rounds()
         self.books.mark_hold_answered()
         visit.turns += said
-        if heard.visit is visit or visit.turns > said:
-            scene.just_saved = None
         if heard.visit is visit:
             self._move_step(visit, "answered")
             visit.finish = FinishState.OFFERED

@@ -183,7 +183,7 @@ class Scene:
         corrections: The steps that the caller's words reopened, with any new values in them.
         unanswered: The closing calls that are in doubt, with their steps, by id.
         late_success: One that waits for the reply in flight before it ends its step.
-        just_saved: The visit that the caller's last words ended, while they may yet go on.
+        just_saved: The visit before this one, if the caller's answer ended it.
         app_tool_names: The tools that the app offers in every step.
     """
 

@@ -68,6 +68,7 @@ async def test_the_rest_of_a_time_takes_the_confirmation_from_its_first_half():
         ((NAME, DAY), finish(name="Dana"), "Dana.", "On Friday."),
         ((NAME, DAY), finish(name="Dana"), "Dana.", "Do you have parking?"),
         ((SERVICE, NAME), finish(service="haircut"), "A haircut.", "My sister sent me."),
+        ((SERVICE, NAME), finish(service="haircut"), "A haircut.", "For two people."),
     ],
 )
 async def test_other_words_leave_the_answer_confirmed(steps, answer, words, more):

@@ -128,12 +128,13 @@ def test_a_read_back_that_plays_out_after_the_caller_cut_in_is_not_heard():
     assert isinstance(host.tasks.next(), Ask)
 
 
-async def test_a_reply_that_the_app_asks_for_is_not_replaced_by_the_read_back():
+@pytest.mark.parametrize("reply", ["Are you there?", "Take your time."])
+async def test_a_reply_that_the_app_asks_for_is_not_replaced_by_the_read_back(reply):
     diary = Diary()
     step = diary.closing_step(confirm="Book it?")
-    async with in_step(reserve(), "Are you there?", "Good.", steps=[step]) as call:
+    async with in_step(reserve(), reply, "Good.", steps=[step]) as call:
         line = await call.say("Friday.")
         prompt = {"role": "developer", "content": "Ask if they are there."}
         await call.worker.queue_frame(LLMMessagesAppendFrame([prompt], run_llm=True))
-        assert await call.wait() == ["Are you there?"]
+        assert await call.wait() == [reply]
         assert (await call.say("Yes."), diary.runs) == (line, [])

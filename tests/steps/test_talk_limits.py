@@ -84,3 +84,13 @@ async def test_the_model_gets_one_question_after_its_call_and_then_code_asks_aga
         line = await call.say("Whenever.")
         assert await call.say("Do you have parking?") == ["Any note?"]
         assert await call.say("Is it free?") == ["Anything else?", *line]
+
+
+async def test_the_line_is_not_read_again_over_a_reply_to_a_no_that_cut_it_short():
+    step = Diary().closing_step(confirm="Book it?")
+    async with in_step(reserve(), "Very well.", steps=[step]) as call:
+        call.pause_audio("end")
+        await call.say("Friday.")
+        await call.start_speaking("No.")
+        await call.resume_audio()
+        assert await call.stop_speaking() == ["Very well."]

@@ -404,3 +404,12 @@ def test_agreed_values_that_no_longer_fit_are_refused_once():
     is_full.append(True)
     tasks.turn([*messages, {"role": "user", "content": "Yes."}])
     assert results(tasks.next().request) == ['{"refused": "day: that day is full"}']
+
+
+def test_a_doubt_that_the_app_resolves_leaves_work_to_do():
+    host, call = reserving()
+    host.tasks.tool_returned(call, {}, failed=True)
+    host.tasks.played(host.tasks.next().speech)
+    assert not host.tasks.is_busy
+    host.state.resolve_doubt(host.state.in_doubt[0], took_effect=True)
+    assert host.tasks.is_busy
