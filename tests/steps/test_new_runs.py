@@ -121,3 +121,28 @@ async def test_a_task_that_ran_no_step_is_not_finished_and_does_not_end_the_call
         assert "had no step to run" in model.requests[-1].system
         assert (call.is_over, call.state.runs, call.state.unfinished) == (False, (), ())
         assert json.loads(call.state.snapshot())["finished"] == []
+
+
+async def test_a_second_order_that_was_left_keeps_its_values_when_it_resumes():
+    second = ORDER, "What?", finish(items=["salad"]), "Where?", ToolCall("leave_task"), "Sure."
+    call = await after_an_order(*second, ORDER, "Where?")
+    for words in ("Another order.", "A salad.", "Is there parking?", "Go on with it."):
+        await call.say(words)
+    assert (await call.hang_up()).values.items == ["bread", "salad"]
+
+
+async def test_an_order_that_saved_nothing_is_not_resumed_by_the_next_call():
+    call = await after_an_order(ORDER, "What?")
+    await call.say("About that order.")
+    await call.hang_up()
+    assert json.loads(call.state.snapshot())["task"] is None
+
+
+async def test_what_the_caller_said_earlier_in_the_new_order_is_evidence():
+    call = await after_an_order(
+        ORDER, "What?", finish(items=["salad"], note="extra lemon"), "Where?"
+    )
+    await call.say("Another order, with extra lemon.")
+    await call.say("A salad.")
+    assert (await call.hang_up()).values.items == ["bread", "salad"]
+    assert "Is that right" not in str(call.heard)

@@ -96,3 +96,18 @@ async def test_a_snapshot_stored_on_events_is_never_stale():
     state = CallState.restore(Booking, stored[-1])
     assert (state.values.day, state.values.reference, state.unfinished) == (FRIDAY, "R1", ())
     assert (DAY.name, NAME.name) == (state.origin("day").step, state.origin("name").step)
+
+
+async def test_a_checks_value_that_was_refused_is_reported():
+    async with in_step("Noted.", "Which month?", checks=[finish(day="03/04")]) as call:
+        await call.say("The third or so.")
+        assert (await call.hang_up()).dropped == (
+            Dropped("choose_day", {"day": "03/04"}, "refused"),
+        )
+
+
+async def test_leaving_a_question_about_a_value_reports_no_tool():
+    async with in_step(finish(day="Friday"), LEAVE, "Bye.") as call:
+        await call.say("The usual day.")
+        await call.say("Hold on, never mind.")
+        assert [drop.reason for drop in events(call, Dropped)] == ["no_evidence"]

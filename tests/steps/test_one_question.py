@@ -1,9 +1,11 @@
 """One turn gets one question."""
 
 import pytest
-from salon import FINISH_TUESDAY, finish, in_step, text_call
+from manual_host import ManualHost
+from salon import DAY, FINISH_TUESDAY, NAME, finish, in_step, text_call
 
 from pipecat_unmute import ToolCall
+from pipecat_unmute.steps.actions import Ask, Reply
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -36,3 +38,16 @@ async def test_it_is_asked_when_the_step_stays_open(verdict, before):
 async def test_it_does_not_wait_when_the_words_are_no_answer(words):
     async with in_step("I see. Which day?") as call:
         assert await call.say(words) == ["I see. Which day?"]
+
+
+def test_a_cough_does_not_lose_the_question():
+    host = ManualHost(DAY, NAME)
+    host.caller("Tuesday.")
+    ask = host.tasks.next()
+    host.tasks.replied(ask, Reply(ask.screen.speakable("I see. This week?"), withheld=True))
+    host.tasks.played(ask.speech)
+    host.tasks.next()
+    host.tasks.caller_started()
+    host.tasks.interrupted()
+    host.tasks.caller_stopped(host.messages)
+    assert isinstance(host.tasks.next(), Ask)

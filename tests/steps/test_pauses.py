@@ -1,10 +1,12 @@
 """Words that go on with an answer after a pause can correct it, whatever comes next."""
 
+import json
 from datetime import time
 
 import pytest
 from pydantic import BaseModel
 from salon import DAY, NAME, SERVICE, agent, events, finish, in_step
+from tools import Diary, reserve
 
 from pipecat_unmute import CallState, Email, FinishRule, StepStarted, TaskSpec
 from pipecat_unmute.testing import ScriptedModel
@@ -95,3 +97,37 @@ async def test_words_after_settling_reopen_nothing():
         await call.flows.settle()
         await call.say("Smith.")
         assert call.state.is_confirmed("name")
+
+
+async def test_a_choice_that_follows_a_pause_replaces_the_first():
+    replies = finish(service="haircut"), "Name?", finish(service="colour"), "Name?"
+    async with in_step(*replies, steps=(SERVICE, NAME)) as call:
+        call.pause_audio("start")
+        await call.say("A haircut,")
+        await call.say("a colour.")
+        assert call.state.values.service == "colour"
+
+
+async def test_a_goodbye_with_other_words_leaves_the_answer_confirmed():
+    async with in_step(finish(name="Dana"), "Day?", steps=(NAME, DAY)) as call:
+        call.pause_audio("start")
+        await call.say("Dana.")
+        await call.start_speaking("My bus has come, bye.")
+        assert (await call.hang_up()).confirmed == {"name"}
+
+
+async def test_a_task_whose_last_answer_goes_on_has_not_finished():
+    async with in_step(finish(name="Dana"), "Bye.", "I see.", steps=[NAME]) as call:
+        call.pause_audio("start")
+        await call.say("Dana")
+        await call.say("Smith.")
+        assert (json.loads(call.state.snapshot())["finished"], call.state.runs) == ([], ())
+
+
+async def test_words_after_a_closing_tool_do_not_reopen_its_step():
+    diary = Diary()
+    async with in_step(reserve(), "Name?", "Name?", steps=[diary.closing_step(), NAME]) as call:
+        call.pause_audio("start")
+        await call.say("Friday.")
+        await call.say("By the window.")
+        assert (call.step, call.state.is_confirmed("reference")) == ("take_name", True)

@@ -125,6 +125,7 @@ async def test_a_step_that_hears_no_speech_hears_no_earlier_tool_call(history, s
         await call.say("Um.")
         opening, later = call.model.requests[-2:]
         assert "4111" not in f"{opening.system} {opening.messages} {later.messages}"
+        assert "has just succeeded" not in later.system
         assert ("reserve has just succeeded" in opening.system) == (say is None)
 
 
