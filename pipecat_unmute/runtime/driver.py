@@ -203,7 +203,7 @@ class Driver:
             self._machine.app_wrote(messages)
         step = self._scene.visit.step
         # An empty result gets no reply, unless the step is waiting for it.
-        wants_reply = bool(self.shown(result) or (step and call.name in step.tools))
+        wants_reply = bool((step and call.name in step.tools) or self.shown(result))
         self.tasks.tool_returned(call, result, failed=failed, reply=may_reply and wants_reply)
         self._host.wake()
 

@@ -12,7 +12,7 @@ from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.record import Attempt, Hold, Origin, RunRecord, TaskRecord
 from pipecat_unmute.steps.decisions import Save
 from pipecat_unmute.steps.plan import Plan, Step
-from pipecat_unmute.steps.route import Provisional, Route
+from pipecat_unmute.steps.route import Provisional, Route, without_items
 from pipecat_unmute.values.store import only
 
 
@@ -239,7 +239,7 @@ class Bookkeeper:
             record.runs.append(now)
         self._cleared = Cleared(task, now.values, only(record.origins, now.values), now.confirmed)
         kept = {
-            name: _without_items(now.values[name], items)
+            name: without_items(now.values[name], items)
             for name, items in last.appended.items()
             if name in now.values
         }
@@ -298,11 +298,3 @@ class Bookkeeper:
         progress = self._route.progress(step.task)
         progress.done = [name for name in progress.done if name != step.name]
         self._ledger.unconfirm(step.variables)
-
-
-def _without_items(items: list[Any], removed: list[Any]) -> list[Any]:
-    left = list(items)
-    for item in removed:
-        if item in left:
-            left.remove(item)
-    return left

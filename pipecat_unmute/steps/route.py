@@ -1,7 +1,7 @@
 """Questions about the record: which step comes next, and which ones the caller can go back to."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -194,11 +194,18 @@ class Route:
     def items_of_others(self, step: Step, name: str) -> list[Any]:
         """A list field without what a step has appended to it, which a rerun replaces."""
         default = getattr(self._state.values, name)
-        items = list(self._store.inputs().get(name, default) or ())
-        for item in self.progress(step.task).appended.get(step.name, {}).get(name, ()):
-            if item in items:
-                items.remove(item)
-        return items
+        items = self._store.inputs().get(name, default) or ()
+        own = self.progress(step.task).appended.get(step.name, {}).get(name, ())
+        return without_items(items, own)
+
+
+def without_items(items: Iterable[Any], removed: Iterable[Any]) -> list[Any]:
+    """A list with one of each of these items taken out, as far as it has them."""
+    left = list(items)
+    for item in removed:
+        if item in left:
+            left.remove(item)
+    return left
 
 
 def _condition_holds(

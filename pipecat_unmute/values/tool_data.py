@@ -22,7 +22,7 @@ _MAX_DEPTH = 32
 _MAX_INT_BITS = 1024
 _MAX_PARTS = 20_000
 # The characters of a text and the items of a list that are kept. The first size is for code.
-# The model gets the largest of the others that fits its limit.
+# The model gets the largest that fits its limit.
 _SIZES = ((100_000, 2_000), (2_000, 50), (400, 10), (80, 3))
 
 
