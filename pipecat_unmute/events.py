@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 ValuesT = TypeVar("ValuesT", bound=BaseModel)
 
-Source = Literal["given", "finish", "check", "tool", "call_end"]
+Source = Literal["given", "finish", "check", "plain", "early", "tool", "call_end"]
 Outcome = Literal["finished", "skipped", "failed", "left", "went_back"]
 ToolOutcome = Literal["succeeded", "failed", "unclear", "no_result"]
 NoDecision = Literal["timed_out", "failed", "no_model"]
@@ -63,7 +63,7 @@ class Saved(Event):
 
 @dataclass(frozen=True)
 class Held(Event):
-    """A `finish` came too early. Its values wait for the caller or for the call's end."""
+    """Values came before their step had asked. They wait for it, or for the call's end."""
 
     step: str
     values: Mapping[str, Any] = field(repr=False)

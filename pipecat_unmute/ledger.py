@@ -122,7 +122,7 @@ class Ledger(Generic[ValuesT]):
             for name, task in record.tasks.items()
         ]
         trust = (len(record.confirmed), len(record.origins))
-        held = hold and (hold.step, hold.answered)
+        held = (hold and (hold.step, hold.answered), len(record.early))
         return self.store.revision, trust, held, record.task, tasks, len(record.runs)
 
     def _without_secret_reasons(self, reason: str) -> str:

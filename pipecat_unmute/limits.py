@@ -27,8 +27,11 @@ QUIET_SECONDS = 0.7
 FADE_SECONDS = 2.0
 """How long after a sound ended a turn can still begin that dates from it."""
 
-LOOK_AHEAD_TURNS = 4
-"""Caller turns in one step after which early requests stop, as most would be discarded."""
+NEARBY_STEPS = 8
+"""How many later steps' values one tool takes early, and how many earlier steps' it corrects."""
+
+SHORT_INSTRUCTIONS_CHARS = 400
+"""Instructions that are shown beside a value that is taken early. A step with longer ones runs."""
 
 REPLY_SECONDS = 20.0
 """A whole reply, from the request to its last token."""

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from pipecat_unmute.errors import SnapshotError
 from pipecat_unmute.events import Source
 
-SNAPSHOT_VERSION = 2
+SNAPSHOT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ class Record:
 
     Attributes:
         task: The task in progress. Its current step is the first that is not done.
+        early: What the caller gave for steps of that task that have not begun, by step.
         tasks: Every task that was started and has not finished.
         finished: The tasks that finished, and `runs` what each of their runs had saved.
     """
@@ -95,6 +96,7 @@ class Record:
     tasks: dict[str, TaskRecord]
     finished: list[str]
     runs: list[RunRecord]
+    early: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
 
 
 def without_fields(record: Record, names: Collection[str]) -> Record:
@@ -102,7 +104,7 @@ def without_fields(record: Record, names: Collection[str]) -> Record:
     other = deepcopy(record)
     steps = {record.origins[name].step for name in names if name in record.origins}
     other.confirmed = [name for name in other.confirmed if name not in names]
-    holders: list[dict[str, Any]] = [other.origins]
+    holders: list[dict[str, Any]] = [other.origins, *other.early.values()]
     for task in other.tasks.values():
         task.done = [step for step in task.done if step not in steps or step in task.closed]
         holders += task.appended.values()
@@ -116,6 +118,7 @@ def without_fields(record: Record, names: Collection[str]) -> Record:
             del holder[name]
     if other.hold and not other.hold.values:
         other.hold = None
+    other.early = {step: values for step, values in other.early.items() if values}
     return other
 
 
@@ -140,7 +143,7 @@ def load_snapshot(snapshot: str | bytes) -> tuple[dict[str, Any], Record]:
     if not isinstance(data.get("values"), dict):
         raise SnapshotError("The snapshot is damaged: it has no values.")
     try:
-        # Version 1 kept no runs.
+        # Version 1 kept no runs. Neither it nor version 2 has `early`, which has a default.
         record = _record_adapter().validate_python({"runs": []} | data if version == 1 else data)
     except ValidationError as error:
         first = error.errors()[0]

@@ -101,7 +101,9 @@ class TaskSpec:
 
     Attributes:
         name: Letters, digits and underscores. The model sees it.
-        instructions: The step's prompt. `{{variable}}` reads the state.
+        instructions: The step's prompt. `{{variable}}` reads the state. With none, code takes a
+            plain answer to `ask`, and reads a closing tool's call back from the state.
+        ask: The step's question, which code speaks.
         when: When the main agent should start it. A step in a group needs none.
         assign: The values it saves. `"day"` is short for `Assign("day")`.
         tools: Direct functions or `FunctionSchema`s offered in this step only.
@@ -113,8 +115,9 @@ class TaskSpec:
     """
 
     name: str
-    instructions: str
+    instructions: str = ""
     _: KW_ONLY
+    ask: str | None = None
     when: str | None = None
     assign: Sequence[str | Assign] = ()
     tools: Sequence[AppTool] = ()
@@ -132,10 +135,7 @@ class TaskSpec:
         _freeze(self, where, assign=(str, Assign), finish=(FinishRule,), tools=(object,))
         _check_tools(where, self.tools)
         _check_unique(where, "variable", (assign.variable for assign in assigns_of(self)))
-        if not isinstance(self.instructions, str) or not self.instructions.strip():
-            raise SpecError(f"{where}: give it instructions.")
-        if self.opening not in ("generate", "listen"):
-            raise SpecError(f'{where}: opening must be "generate" or "listen".')
+        self._check_opening(where)
         counted = type(self.history) is int and self.history > 0
         if not counted and self.history not in ("spoken", "all", "summary", "none"):
             raise SpecError(
@@ -151,6 +151,19 @@ class TaskSpec:
                 raise SpecError(f"{where}: add the closing tool {name!r} to its tools.")
             if not getattr(tools[name], "handler", True):
                 raise SpecError(f"{where}: give the closing tool {name!r} its handler=.")
+
+    def _check_opening(self, where: str) -> None:
+        if self.ask is not None and not (isinstance(self.ask, str) and self.ask.strip()):
+            raise SpecError(f'{where}: ask must be a question, such as "Which day?".')
+        if not isinstance(self.instructions, str):
+            raise SpecError(f"{where}: give it instructions as text.")
+        object.__setattr__(self, "instructions", self.instructions.strip() and self.instructions)
+        if not (self.instructions or self.ask or self.finish):
+            raise SpecError(f"{where}: give it instructions, or a question as ask=.")
+        if self.opening not in ("generate", "listen"):
+            raise SpecError(f'{where}: opening must be "generate" or "listen".')
+        if self.ask and self.opening == "listen":
+            raise SpecError(f'{where}: ask already waits for the caller. Remove opening="listen".')
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,7 +124,7 @@ class CallState(Generic[ValuesT]):
         ledger.tell_changes()
 
     def snapshot(self, *, secrets: bool = False) -> str:
-        """Versioned JSON of the values, confirmations, origins, hold, position and runs.
+        """Versioned JSON of the values, confirmations, origins, holds, position and runs.
 
         Args:
             secrets: Include secret fields, in clear text. Without them, a resumed call asks again.
@@ -162,7 +162,8 @@ class CallState(Generic[ValuesT]):
         record.origins |= dict.fromkeys(given.keys() - stored.keys(), GIVEN)
         values = given | stored
         misfit = f"The snapshot does not fit {model.__name__}"
-        held = record.hold.values if record.hold else {}
+        held = {name for early in record.early.values() for name in early}
+        held.update(record.hold.values if record.hold else ())
         if {*values, *record.confirmed, *record.origins, *held} - model.model_fields.keys():
             raise SnapshotError(f"{misfit}: it has a field that the model lacks.")
         errors = rejected(model, values)

@@ -7,7 +7,6 @@ from statistics import median
 from benchmarks.report import table
 from benchmarks.speed.call import Outcome, play_all
 from benchmarks.speed.script import AGENTS, HABITS, AgentName, Moment, Setup
-from pipecat_unmute import limits
 
 # Few enough that the event loop is mostly idle. The bare column shows what sharing it costs.
 _AT_ONCE = 12
@@ -19,7 +18,7 @@ async def hand_over(server: str, quick: bool) -> str:
     rows = [Setup(habit=habit, first_token_ms=delay) for delay in delays for habit in HABITS]
     rows.append(Setup(turns_per_step=3))
     if not quick:
-        rows += [Setup(turns_per_step=limits.LOOK_AHEAD_TURNS + 2), Setup(steps=30)]
+        rows += [Setup(turns_per_step=6), Setup(steps=30)]
     outcomes = await _play(server, rows, repeats=1 if quick else 2)
     return table(
         ["Model", "First token, ms", "Steps", "Turns a step", *AGENTS.values()],

@@ -43,12 +43,16 @@ BOOK = TaskGroupSpec(
     "book",
     when="The caller wants an appointment.",
     steps=[
-        TaskSpec("choose_service", "Ask which service they want.", assign=["service"]),
-        TaskSpec("choose_day", "Ask which day they want to come.", assign=["day"]),
-        TaskSpec("take_name", "Ask what name to book under.", assign=["name"]),
+        # With `ask` and no instructions, code speaks the question and takes a plain answer.
+        TaskSpec(
+            "choose_service",
+            ask="Would you like a haircut, a colour or a blow-dry?",
+            assign=["service"],
+        ),
+        TaskSpec("choose_day", ask="Which day would suit you?", assign=["day"]),
+        TaskSpec("take_name", ask="What name shall I book it under?", assign=["name"]),
         TaskSpec(
             "make_booking",
-            "Call save_booking with service={{service}}, day={{day}} and name={{name}}.",
             tools=[save_booking],
             # The tool's arguments are saved too, so the state always matches what was booked.
             assign=["service", "day", "name", "reference"],

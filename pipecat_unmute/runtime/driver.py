@@ -20,6 +20,7 @@ from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.runtime.tool_runs import StartTool, TakeResult, ToolRuns, failure
 from pipecat_unmute.runtime.warm_up import warm_up
 from pipecat_unmute.spec import RESERVED_NAMES
+from pipecat_unmute.steps import asking
 from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
 from pipecat_unmute.values.tool_data import read_result
 
@@ -140,7 +141,10 @@ class Driver:
 
     def speculate(self, messages: Sequence[Any]) -> None:
         """The caller's turn may be over. Request its reply early, which cannot act."""
-        self._early.want(self.tasks.preview(messages))
+        words = messages[-1].get("content")
+        said = self._scene.hearing.understand(words if isinstance(words, str) else "")
+        needs_no_model = asking.plain_answer_in(self._scene, said)
+        self._early.want(None if needs_no_model else self.tasks.preview(messages))
 
     def model_changed(self) -> None:
         """The app changed the model's settings, so an early request is out of date."""

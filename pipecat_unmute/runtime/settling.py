@@ -66,6 +66,7 @@ class Settling:
             if check := self._conductor.last_check():
                 verdict = await self._decide(check.request, deadline - clock(), model)
                 self._conductor.last_verdict(verdict)
+            self._conductor.settle_early_values()
         except Exception as error:
             logger.error(f"Settling failed with {describe(error)}.")
         finally:

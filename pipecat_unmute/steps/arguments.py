@@ -76,7 +76,8 @@ def has_evidence(scene: Scene, call: ToolCall) -> bool:
     """Whether each value that a settled call would save is the state's, or has evidence."""
     new = changes(scene, call)
     backings = (weighing.backing_of(scene, name, new) for name in new.keys() - scene.plan.inferred)
-    is_provisional = not scene.route.provisional.keys().isdisjoint(call.arguments)
+    waiting = scene.route.provisional.keys() | scene.route.unagreed(scene.step.task).keys()
+    is_provisional = not waiting.isdisjoint(call.arguments)
     return not is_provisional and all(backing in ("caller", "tool") for backing in backings)
 
 

@@ -52,6 +52,7 @@ class Bookkeeper:
     def leave_task(self) -> None:
         """Set the current task aside. It can be resumed."""
         self._record.task = None
+        self.drop_all_early("left")
 
     def complete_task(self, task: str) -> None:
         """End a task, and keep what it saved. Starting it again is a new run."""
@@ -99,12 +100,15 @@ class Bookkeeper:
 
     def advance(self, task: str, after: Step | None) -> Step | None:
         """The task's next step to run. Those that are skipped on the way are reported."""
+        upcoming = None
         for step in self._route.remaining(task):
             if not self._route.skips(step):
-                return step
+                upcoming = step
+                break
+            self.release_early(step.name, "step_skipped")
             if after is None or step.index > after.index:
                 self._ledger.emit(StepEnded(task, step.name, "skipped"))
-        return None
+        return self._route.step_that_confirms(task, upcoming) or upcoming
 
     def mark_done(self, step: Step) -> None:
         """End a step."""
@@ -171,11 +175,29 @@ class Bookkeeper:
             self._record.hold = None
             self._ledger.emit(Dropped(hold.step, hold.values, reason))
 
+    def hold_early(self, step: Step, values: Json) -> None:
+        """Keep values for a step that has not begun, beside any others that it has."""
+        early = self._record.early
+        early[step.name] = early.get(step.name, {}) | values
+        self._ledger.emit(Held(step.name, early[step.name]))
+
+    def release_early(self, step: str, reason: DropReason | None) -> None:
+        """Stop keeping a step's early values, if it has any. With a reason, they are lost."""
+        values = self._record.early.pop(step, None)
+        if values and reason:
+            self._ledger.emit(Dropped(step, values, reason))
+
+    def drop_all_early(self, reason: DropReason) -> None:
+        """No step with early values will begin now."""
+        for step in list(self._record.early):
+            self.release_early(step, reason)
+
     # Saved values.
 
-    def save(self, step: Step, save: Save) -> None:
+    def save(self, save: Save) -> None:
         """Put a step's values in the state, and undo what the old ones had led to."""
         route = self._route
+        step = save.step
         applied_before = [later for later in route.later(step) if route.still_applies(later)]
         before = self._ledger.store.inputs()
         changed = self._ledger.store.commit(save.change)
@@ -183,7 +205,8 @@ class Bookkeeper:
             route.progress(step.task).appended[step.name] = only(save.values, lists)
         self._note_trust(step, save, changed)
         self._note_provisional(step, save, before)
-        self._record.hold = None
+        if self._record.hold and self._record.hold.step == step.name:
+            self._record.hold = None
         self._cleared = None
         if save.ends_step:
             self.mark_done(step)
@@ -200,22 +223,45 @@ class Bookkeeper:
         for name in names:
             self._route.provisional.pop(name, None)
 
-    def undo_provisional(self) -> None:
-        """Undo the saves that counted on a read-back, which the caller never agreed to."""
+    def confirm(self, names: Collection[str]) -> None:
+        """The caller has agreed to values that were saved before their steps had asked."""
+        self.keep_provisional(names)
+        self._record.confirmed += names
+        for step, own in self._by_step(names).items():
+            values = {name: getattr(self._ledger.store.values, name) for name in own}
+            self._ledger.emit(Saved(step, values, "early", confirmed=True))
+
+    def undo_unproven(self) -> None:
+        """Undo the saves with no evidence. They counted on a read-back, which got no yes."""
+        origins = self._record.origins
+        names = [name for name in self._route.provisional if name in origins]
+        self.undo([name for name in names if origins[name].source != "early"], "no_evidence")
+
+    def undo(self, names: Collection[str], reason: DropReason) -> None:
+        """Put back what these fields held before the caller's unconfirmed values."""
         route = self._route
-        for name in list(route.provisional):
-            step, replaced = route.provisional.pop(name)
-            if name not in route.saved_by(step):
+        for name in names:
+            # A resumed call does not know what an early value replaced.
+            provisional = route.provisional.pop(name, None)
+            step = provisional.step if provisional else route.step_that_saved(name)
+            replaced = provisional.replaced if provisional else {}
+            if step is None or name not in route.saved_by(step):
                 continue
             offered = only(route.answers(step), [name])
+            self._reopen(step)
             try:
                 self._ledger.forget([name], keep=replaced)
             except InvalidValue:
                 # The model has no default for it, or another value depends on it.
                 continue
             route.progress(step.task).appended.get(step.name, {}).pop(name, None)
-            self._reopen(step)
-            self._ledger.emit(Dropped(step.name, offered, "no_evidence"))
+            self._ledger.emit(Dropped(step.name, offered, reason))
+
+    def _by_step(self, names: Collection[str]) -> dict[str, list[str]]:
+        steps: dict[str, list[str]] = {}
+        for name in names:
+            steps.setdefault(self._record.origins[name].step or "", []).append(name)
+        return steps
 
     def _run_so_far(self, task: str) -> RunRecord:
         record = self._record
@@ -267,7 +313,7 @@ class Bookkeeper:
     def _note_provisional(self, step: Step, save: Save, before: Json) -> None:
         for name in save.values:
             earlier = self._route.provisional.pop(name, None)
-            if name in save.provisional:
+            if name in save.provisional or save.source == "early":
                 replaced = earlier.replaced if earlier else only(before, [name])
                 self._route.provisional[name] = Provisional(step, replaced)
 

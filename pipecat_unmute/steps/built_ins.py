@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import closing, finishing, read_back, wording
+from pipecat_unmute.steps import closing, early, finishing, going_back, read_back, wording
 from pipecat_unmute.steps.decisions import (
     Decision,
     EndStep,
-    ForgetCorrections,
     Refuse,
-    Reopen,
-    StartTask,
 )
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
@@ -25,7 +22,7 @@ def decide(scene: Scene, calls: Sequence[ToolCall]) -> list[Decision]:
         return []
     decisions: list[Decision] = []
     for call in sorted(calls, key=_priority):
-        own = _decide_one(scene, call)
+        own = _decide_one(scene, call, calls)
         decisions += own
         if call.name == "ask_to_confirm" or not isinstance(own[-1], Refuse):
             break
@@ -39,30 +36,21 @@ def _priority(call: ToolCall) -> int:
     return 2 if call.name == "finish" else 1
 
 
-def _decide_one(scene: Scene, call: ToolCall) -> list[Decision]:
+def _decide_one(scene: Scene, call: ToolCall, calls: Sequence[ToolCall]) -> list[Decision]:
     if scene.visit.step is None:
-        return [StartTask(call.name)]
+        return early.start_task(scene, call, "finish")
     match call.name:
         case "leave_task":
             request = str(call.arguments.get("request") or "")
             return [EndStep("left", request[: limits.MAX_VALUE_CHARS])]
         case "go_back_to_step":
-            return _go_back(scene, call)
+            return going_back.on_call(scene, call, calls)
         case "ask_to_confirm":
             return _ask_to_confirm(scene, call)
         case "finish":
             return finishing.on_finish(scene, call, "finish")
         case _:
             return closing.on_call_that_waits(scene, call)
-
-
-def _go_back(scene: Scene, call: ToolCall) -> list[Decision]:
-    chosen = scene.route.steps_named(scene.step, call.arguments.get("steps"))
-    if isinstance(chosen, str):
-        return [Refuse(call, chosen)]
-    # The model has the correction in hand, and each step asks for it. So code's own is not used.
-    forget = ForgetCorrections({*scene.corrections, *(step.name for step in chosen)})
-    return [*(Reopen(step, {}) for step in chosen), forget, EndStep("went_back")]
 
 
 def _ask_to_confirm(scene: Scene, call: ToolCall) -> list[Decision]:

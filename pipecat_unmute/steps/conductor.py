@@ -74,7 +74,7 @@ class Conductor:
         self._machine.replied(ask, text)
         is_goodbye = bool(text) and scene.visit.ends_call
         if reply.failed:
-            self._effects.apply(speaking.after_failure())
+            self._effects.apply(speaking.after_failure(scene))
         elif reply.calls and not is_goodbye:
             self._take_calls(reply)
             if not scene.turn.running:
@@ -140,6 +140,13 @@ class Conductor:
     def last_verdict(self, verdict: Verdict) -> None:
         """The last check came back."""
         self._effects.apply(ending.after_verdict(self._scene, verdict))
+
+    def settle_early_values(self) -> None:
+        """The open step is settled. Now the values that were given ahead of theirs."""
+        self._effects.apply(ending.unagreed_values(self._scene))
+        # Each save can decide whether the next step applies.
+        while decisions := ending.next_early_values(self._scene):
+            self._effects.apply(decisions)
 
     def _must_wait(self, action: Action) -> bool:
         """A closing tool waits for quiet, since "Yes... but" has a pause in it."""

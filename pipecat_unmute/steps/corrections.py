@@ -8,6 +8,7 @@ from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.decisions import Continue, Decision, Reopen
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.visit import Correction
 from pipecat_unmute.values import evidence
 from pipecat_unmute.values.evidence import Part
 from pipecat_unmute.values.mentions import Mention, Mentions
@@ -34,7 +35,7 @@ def taken_back(scene: Scene, turns: int) -> list[Reopen]:
         parts = weighing.parts_of(scene, name, value)
         if any(_is_plainly_taken_back(scene, name, part, said) for part in parts):
             new = _new_value(scene, name, value, said)
-            reopened.append(Reopen(earlier, {} if new is None else {name: new}))
+            reopened.append(Reopen(earlier, Correction({} if new is None else {name: new})))
     return reopened
 
 
@@ -66,7 +67,7 @@ def named_by_check(scene: Scene, verdict: Verdict) -> list[Reopen]:
     if not backed and not scene.must_go_back and _is_vague_change(scene, step):
         # A model that names several steps is guessing. Code would have seen a new day or number.
         backed = [s for s in chosen if len(chosen) == 1 or _takes(scene, s.variables, "text")]
-    return [Reopen(earlier, {}) for earlier in backed]
+    return [Reopen(earlier, Correction({})) for earlier in backed]
 
 
 def _goes_on(scene: Scene, turns: int) -> bool:
@@ -104,7 +105,9 @@ def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]
 
 
 def _is_at_read_back(scene: Scene) -> bool:
-    return scene.visit.read_back is not None and scene.visit.read_back.proposal is None
+    """Whether the caller has heard their earlier answers read back."""
+    pending = scene.visit.read_back
+    return pending is not None and (pending.proposal is None or pending.is_of_early_values)
 
 
 def _may_object(scene: Scene, said: Utterance) -> bool:

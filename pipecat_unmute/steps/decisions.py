@@ -4,14 +4,14 @@ Each is about the current step, unless it names another.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from pipecat_unmute.events import Dropped, DropReason, Outcome, Source
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.actions import Ask, Check, Summarize
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.visit import ReadBack
+from pipecat_unmute.steps.visit import Correction, ReadBack
 from pipecat_unmute.values.store import Change
 
 # Moving between steps.
@@ -37,7 +37,7 @@ class Reopen:
     """Have an earlier step run again, with any new values that the caller gave for it."""
 
     step: Step
-    values: Json
+    correction: Correction
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ForgetCorrections:
 
 @dataclass(frozen=True, repr=False)
 class Save:
-    """Put values in the state.
+    """Put a step's values in the state.
 
     Attributes:
         provisional: Those that are undone unless the caller agrees to a read-back.
@@ -67,14 +67,15 @@ class Save:
         left_out: What the model gave and code replaced or removed.
     """
 
+    step: Step
     values: Json
     change: Change
     source: Source
-    confirmed: Collection[str]
-    provisional: Collection[str]
-    from_tools: Collection[str]
-    left_out: Json
     ends_step: bool
+    confirmed: Collection[str] = ()
+    provisional: Collection[str] = ()
+    from_tools: Collection[str] = ()
+    left_out: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,6 +109,53 @@ class NoteIncomplete:
 @dataclass(frozen=True, repr=False)
 class Unconfirm:
     """Take the confirmation from values, which stay."""
+
+    names: Collection[str]
+
+
+@dataclass(frozen=True, repr=False)
+class NoteChange:
+    """A correction was saved, and the caller is to be told so."""
+
+    values: Json
+
+
+# Values that came before their step.
+
+
+@dataclass(frozen=True, repr=False)
+class HoldEarly:
+    """Keep values until their step begins, or the caller hangs up."""
+
+    step: Step
+    values: Json
+
+
+@dataclass(frozen=True, repr=False)
+class ReleaseEarly:
+    """Stop keeping a step's early values. With no `reason`, other decisions account for them."""
+
+    step: Step
+    reason: DropReason | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class ForgetOffers:
+    """These arguments of `finish` belong to other steps, and are accounted for there."""
+
+    names: Collection[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Confirm:
+    """The caller has agreed to these saved values."""
+
+    names: Collection[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Undo:
+    """The caller has not agreed to these saved values, so they go, and their steps run again."""
 
     names: Collection[str]
 
@@ -235,6 +283,18 @@ class Announce:
     """Speak the step's `announce` line."""
 
 
+@dataclass(frozen=True)
+class AskQuestion:
+    """Speak the step's `ask`."""
+
+
+@dataclass(frozen=True, repr=False)
+class Acknowledge:
+    """Tell the caller that their correction was taken, before the reply."""
+
+    line: str
+
+
 @dataclass(frozen=True, repr=False)
 class SayInstead:
     """Speak a fixed line in place of a reply."""
@@ -264,6 +324,12 @@ Decision: TypeAlias = (
     | NoteUnproven
     | NoteIncomplete
     | Unconfirm
+    | NoteChange
+    | HoldEarly
+    | ReleaseEarly
+    | ForgetOffers
+    | Confirm
+    | Undo
     | Refuse
     | WithdrawFinish
     | HoldFinish
@@ -281,6 +347,8 @@ Decision: TypeAlias = (
     | SayResult
     | SayInDoubt
     | Announce
+    | AskQuestion
+    | Acknowledge
     | SayInstead
     | Apologise
     | AskAgain

@@ -1,6 +1,7 @@
 """Carries out the rules' decisions. Each change of state is left to the machine."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import assert_never
 
 from pipecat_unmute import limits
@@ -12,10 +13,12 @@ from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import decisions as do
 from pipecat_unmute.steps.actions import Ask, Check, Run, Say, Summarize
 from pipecat_unmute.steps.machine import Machine
+from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import (
     Scene,
 )
-from pipecat_unmute.steps.visit import Offer, ReadBack, Speech
+from pipecat_unmute.steps.visit import Correction, Offer, ReadBack, Speech
+from pipecat_unmute.values.store import only
 
 
 class Effects:
@@ -41,9 +44,8 @@ class Effects:
                 self._machine.start_task(task)
             case do.EndStep(outcome, request):
                 self._machine.end_step(outcome, request)
-            case do.Reopen(step, values):
-                self._books.redo(step)
-                scene.corrections[step.name] = scene.corrections.get(step.name, {}) | values
+            case do.Reopen(step, correction):
+                self._reopen(step, correction)
             case do.Continue(turns):
                 self._machine.continue_answer(turns)
             case do.ForgetCorrections(steps):
@@ -66,8 +68,24 @@ class Effects:
                     visit.offer = None
             case do.Unconfirm(names):
                 scene.ledger.unconfirm(names)
+            case do.NoteChange(values):
+                turn.corrected.update(values)
+                turn.unacknowledged |= values
             case Dropped():
                 self._emit(decision)
+
+            case do.HoldEarly(step, values):
+                self._books.hold_early(step, values)
+            case do.ReleaseEarly(step, reason):
+                self._books.release_early(step.name, reason)
+            case do.ForgetOffers(names):
+                if offer := visit.offer:
+                    rest = only(offer.values, offer.values.keys() - set(names))
+                    visit.offer = Offer(rest, offer.reason)
+            case do.Confirm(names):
+                self._books.confirm(names)
+            case do.Undo(names):
+                self._books.undo(names, "not_agreed")
 
             case do.Refuse():
                 self._refuse(decision)
@@ -110,6 +128,12 @@ class Effects:
 
             case do.Announce():
                 self._announce()
+            case do.AskQuestion():
+                self._ask_question()
+            case do.Acknowledge(line):
+                turn.unacknowledged = {}
+                if line:
+                    self._say(line, Speech(visit, question="kept"))
             case do.SayInstead(line):
                 self._say_as_reply(line, Speech(visit, opens=True))
             case do.Apologise():
@@ -130,12 +154,18 @@ class Effects:
 
     # Values and tools.
 
+    def _reopen(self, step: Step, correction: Correction) -> None:
+        corrections = self._scene.corrections
+        self._books.redo(step)
+        earlier = corrections[step.name].values if step.name in corrections else {}
+        corrections[step.name] = replace(correction, values=earlier | correction.values)
+
     def _save(self, save: do.Save) -> None:
         scene = self._scene
-        self._books.save(scene.step, save)
+        self._books.save(save)
         for name, value in save.values.items():
             scene.hearing.note_saved(name, value, by_a_tool=name in save.from_tools)
-        if save.source != "tool":
+        if save.source in ("finish", "check"):
             scene.spoken_finishes = scene.spoken_finishes + 1 if scene.turn.reply_spoke else 0
 
     def _refuse(self, refusal: do.Refuse) -> None:
@@ -148,6 +178,7 @@ class Effects:
         if call.name == "finish" and scene.visit.offer:
             scene.visit.offer = Offer(scene.visit.offer.values, "refused")
         scene.visit.call_ids.add(call.id)
+        scene.turn.refused_in = scene.visit
         answer = {"refused": refusal.reason}
         scene.transcript.add_call(scene.as_shown(call), answer, only_for=scene.visit)
         self._machine.move_reply(
@@ -196,10 +227,16 @@ class Effects:
         spec = scene.step.spec
         assert spec.announce
         is_whole_opening = spec.opening == "listen"
-        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening)
+        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening, question="kept")
         self._say(scene.fill_line(spec.announce), scene.visit.announcement)
         if is_whole_opening:
             self._machine.move_reply("not_needed")
+
+    def _ask_question(self) -> None:
+        scene = self._scene
+        assert scene.step.spec.ask
+        speech = Speech(scene.visit, opens=True, question="asked")
+        self._say_as_reply(scene.fill_line(scene.step.spec.ask), speech)
 
     def _say_result(self, result: do.SayResult) -> None:
         scene = self._scene
@@ -211,7 +248,9 @@ class Effects:
         if is_whole_reply:
             self._machine.move_reply("not_needed")
         is_last = is_whole_reply and visit.ends_call
-        speech = Speech(visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line)
+        speech = Speech(
+            visit, opens=is_whole_reply, is_last=is_last, must_be_heard=line, question="kept"
+        )
         scene.survives_barge_in.append(Say(line, speech))
 
     def _say_in_doubt(self) -> None:
@@ -229,7 +268,8 @@ class Effects:
         line = scene.apologies.after_tool if scene.turn.last_result else scene.apologies.general
         scene.turn.empty_replies = 0
         # The apology asks a question, so the words after it are an answer in this step.
-        self._say_as_reply(line, Speech(scene.visit, opens=True, is_last=scene.visit.ends_call))
+        speech = Speech(scene.visit, opens=True, is_last=scene.visit.ends_call, question="kept")
+        self._say_as_reply(line, speech)
 
     def _say_as_reply(self, line: str, speech: Speech) -> None:
         self._machine.move_reply("not_needed")

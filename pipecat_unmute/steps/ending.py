@@ -3,14 +3,19 @@
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped
 from pipecat_unmute.model import Json
-from pipecat_unmute.steps import agreement, corrections, requests, saving, weighing
+from pipecat_unmute.steps import agreement, asking, corrections, early, requests, saving, weighing
 from pipecat_unmute.steps.actions import Check, Run, Verdict
 from pipecat_unmute.steps.decisions import (
     Decision,
     DropHold,
     EndStep,
+    ForgetCorrections,
+    HoldEarly,
     NoteIncomplete,
     NoteUnproven,
+    ReleaseEarly,
+    Save,
+    Undo,
 )
 from pipecat_unmute.steps.plan import MissingValue
 from pipecat_unmute.steps.scene import Scene
@@ -40,8 +45,14 @@ def last_move(scene: Scene) -> list[Decision] | Check:
     if visit.step is None or scene.closing_call:
         return []
     pending = visit.read_back
+    if scene.route.is_done(visit.step):
+        # All that is open is the line that confirms early values.
+        is_yes = pending is not None and agreement.stance_on(scene, pending) == "yes"
+        return [EndStep("finished")] if is_yes else _correction_check(scene)
     if pending and pending.proposal and agreement.stance_on(scene, pending) == "yes":
         return _save(scene, {}, pending.proposal.values)
+    if values := asking.plain_answer(scene):
+        return _save(scene, {}, values)
     if hold and not hold.answered:
         return _save(scene, {}, hold.values)
     if hold and (scene.sounds_since_words or not visit.turns):
@@ -50,9 +61,11 @@ def last_move(scene: Scene) -> list[Decision] | Check:
     can_finish = not scene.route.awaits_closing_tool(visit.step)
     if can_finish and (hold or visit.can_be_checked or _was_taken_back(scene)):
         return requests.finish_check(scene)
-    if corrections.may_be_missed(scene):
-        return requests.correction_check(scene)
-    return []
+    return _correction_check(scene)
+
+
+def _correction_check(scene: Scene) -> list[Decision] | Check:
+    return requests.correction_check(scene) if corrections.may_be_missed(scene) else []
 
 
 def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
@@ -61,9 +74,66 @@ def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
     if isinstance(verdict, str):
         return [DropHold(verdict)]
     if verdict.name == "finish":
-        return _save(scene, dict(verdict.arguments), hold.values if hold else {}, is_verdict=True)
+        own = _save(scene, dict(verdict.arguments), hold.values if hold else {}, is_verdict=True)
+        return [*early.from_finish(scene, verdict, "check"), *own]
     # An earlier answer that the caller took back stays, but is no longer confirmed.
     return [*corrections.named_by_check(scene, verdict), DropHold("not_agreed")]
+
+
+def unagreed_values(scene: Scene) -> list[Decision]:
+    """Values that were saved early settle as holds do: a no or a doubt undoes them."""
+    saved_early = {
+        name: provisional.step
+        for name, provisional in scene.route.provisional.items()
+        if (origin := scene.state.origin(name)) and origin.source == "early"
+    }
+    objects = _ends_on_an_objection(scene)
+    undone = {
+        name: step for name, step in saved_early.items() if objects or scene.route.is_rerun(step)
+    }
+    decisions: list[Decision] = [Undo(undone)]
+    for step in dict.fromkeys(undone.values()):
+        correction = scene.corrections.get(step.name)
+        if correction and correction.values:
+            decisions += [ForgetCorrections([step.name]), HoldEarly(step, correction.values)]
+    return decisions
+
+
+def next_early_values(scene: Scene) -> list[Decision]:
+    """Save or drop the values of the first step that has early ones."""
+    steps = scene.plan.steps.get(scene.record.task or "", ())
+    step = next((step for step in steps if step.name in scene.record.early), None)
+    if step is None:
+        return []
+    held = scene.record.early[step.name]
+    if scene.route.skips(step):
+        return [ReleaseEarly(step, "step_skipped")]
+    if scene.sounds_since_words:
+        return [ReleaseEarly(step, "unclear_speech")]
+    values = {name: _as_last_said(scene, name, value) for name, value in held.items()}
+    if None in values.values() or _ends_on_an_objection(scene):
+        return [ReleaseEarly(step, "not_agreed")]
+    if not step.required <= values.keys():
+        return [ReleaseEarly(step, "incomplete")]
+    try:
+        change = scene.route.prepare(step, values)
+    except InvalidValue:
+        return [ReleaseEarly(step, "invalid")]
+    # A step that must run still does, if the call is resumed.
+    ends_step = early.can_pass(scene, step)
+    return [ReleaseEarly(step), Save(step, values, change, "call_end", ends_step)]
+
+
+def _as_last_said(scene: Scene, name: str, value: object) -> object:
+    """A held value, the one that the caller put in its place, or None if they only took it back."""
+    if not early.is_taken_back(scene, {name: value}):
+        return value
+    return weighing.heard_instead(scene, name, value, is_wrong=True)
+
+
+def _ends_on_an_objection(scene: Scene) -> bool:
+    """Whether the last words are a plain no or a doubt that ended no step."""
+    return scene.visit.step is not None and _objects_to_hold(scene, {})
 
 
 def _was_taken_back(scene: Scene) -> bool:

@@ -2,24 +2,33 @@
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Source
-from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import read_back, saving, weighing, wording
+from pipecat_unmute.model import Json, ToolCall
+from pipecat_unmute.steps import early, read_back, saving, weighing, wording
 from pipecat_unmute.steps.decisions import (
     Decision,
     EndStep,
     ForgetCorrections,
+    HoldEarly,
     HoldFinish,
+    HoldValues,
+    NoteChange,
     NoteIncomplete,
     Refuse,
+    ReleaseEarly,
     WithdrawFinish,
 )
 from pipecat_unmute.steps.plan import MissingValue
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.visit import Proposal
+from pipecat_unmute.steps.visit import Correction, Proposal
+from pipecat_unmute.values.store import only
 
 
 def on_finish(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
     """A reply or a check called `finish`."""
+    return [*early.from_finish(scene, call, source), *_own_values(scene, call, source)]
+
+
+def _own_values(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
     step = scene.step
     if scene.route.awaits_closing_tool(step):
         return [Refuse(call, wording.TOOL_FIRST.format(tools=" or ".join(step.rules)))]
@@ -36,18 +45,68 @@ def on_finish(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
 
 
 def on_correction(scene: Scene) -> list[Decision]:
-    """Give a reopened step the new values that were in the words that reopened it."""
+    """Give a reopened step the new values that came with the words that reopened it."""
     step = scene.step
-    new = scene.corrections[step.name]
-    values = scene.route.answers(step) | new
+    correction = scene.corrections[step.name]
+    values = scene.route.answers(step) | correction.values
     used_up = ForgetCorrections([step.name])
     # Newer words of the caller's, in the step itself, outrank those.
-    if not new or scene.visit.turns or step.tools:
+    if not correction.values or scene.visit.turns or step.tools:
         return [used_up]
-    if scene.plan.secrets_in(values) or not scene.route.fits(step, values):
+    if scene.plan.secrets_in(values):
         return [used_up]
-    proposal = Proposal(values, "check", vouched=values.keys(), is_correction=True)
-    return [used_up, *on_proposal(scene, ToolCall("finish", values), proposal)]
+    was_heard_out = bool(scene.route.saved_by(step)) or not step.spec.announce
+    is_shown = scene.extras.is_shown(step) or not correction.by_model
+    if not (was_heard_out and is_shown and step.required <= values.keys()):
+        return [used_up, HoldEarly(step, correction.values)]
+    call = ToolCall("finish", values)
+    ruling = saving.rule_on(scene, _as_proposal(scene, correction, values))
+    if ruling.outcome == "refused":
+        return [used_up, *ruling.decisions, Refuse(call, ruling.reason)]
+    decisions = [used_up, *ruling.decisions]
+    if ruling.outcome == "saved":
+        decisions.append(NoteChange(only(ruling.proposal.values, correction.values)))
+    return [*decisions, *_what_follows(scene, call, ruling)]
+
+
+def _as_proposal(scene: Scene, correction: Correction, values: Json) -> Proposal:
+    """A new value is confirmed at once if the model and code both find it in the last words."""
+    if not correction.by_model:
+        return Proposal(values, "check", vouched=values, disputed=values, is_correction=True)
+    last_words = scene.hearing.exchanges()[-1:]
+    kept = values.keys() - correction.values.keys()
+    sure = {name for name in kept if _was_answered(scene, name)}
+    for name in correction.values:
+        if weighing.backing_of(scene, name, values, last_words) == "caller":
+            sure.add(name)
+    # Where a read-back is to come, that confirms them.
+    sure = {name for name in sure if not scene.route.will_read_back(scene.step, name)}
+    disputed = values.keys() - sure
+    return Proposal(values, "finish", vouched=kept, disputed=disputed, is_correction=True)
+
+
+def _was_answered(scene: Scene, name: str) -> bool:
+    """Whether the caller gave a field's value when its step asked for it."""
+    origin = scene.state.origin(name)
+    is_answer = origin is not None and origin.source in ("finish", "check", "plain")
+    return is_answer and name not in scene.route.provisional
+
+
+def on_early_values(scene: Scene) -> list[Decision]:
+    """A step with early values begins. It ends at once, or else holds them and runs."""
+    step = scene.step
+    values = scene.record.early[step.name]
+    if early.is_taken_back(scene, values):
+        return [ReleaseEarly(step, "not_agreed")]
+    if not step.required <= values.keys():
+        return [ReleaseEarly(step), NoteIncomplete(values)]
+    call = ToolCall("finish", values)
+    ruling = saving.rule_on(scene, Proposal(values, "early", vouched=values))
+    if ruling.outcome == "refused":
+        return [ReleaseEarly(step, "invalid"), Refuse(call, ruling.reason)]
+    if scene.visit.turns or scene.visit.is_open or not early.can_pass(scene, step):
+        return [ReleaseEarly(step), HoldValues(values)]
+    return [ReleaseEarly(step), *ruling.decisions, EndStep("finished")]
 
 
 def on_proposal(scene: Scene, call: ToolCall, proposal: Proposal) -> list[Decision]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from itertools import takewhile
 from typing import Any
 
 from pipecat_unmute import limits
@@ -78,6 +79,11 @@ class Hearing:
         speech = self._transcript.latest_speech(max(limits.CHECK_MESSAGES, 2 * turns))
         said = [text for role, text in speech if role == "user"]
         return "; ".join(said[-turns:]) if turns else ""
+
+    def turns_since_agent_spoke(self) -> int:
+        """How many of the caller's messages follow the agent's last words."""
+        speech = reversed(self._transcript.latest_speech(limits.CHECK_MESSAGES))
+        return len(list(takewhile(lambda message: message[0] == "user", speech)))
 
     def latest(self, turns: int = 1) -> Mentions:
         """`last_words`, understood."""

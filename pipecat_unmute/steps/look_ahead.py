@@ -1,10 +1,10 @@
 """Guesses the request that follows the one in flight. A wrong guess is only ever discarded."""
 
-from pipecat_unmute import limits
-from pipecat_unmute.steps import requests
+from pipecat_unmute.steps import early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.values.evidence import kinds_of
 
 # After this many steps in a row, the model is taken for one that always talks as it finishes.
 _SPOKEN_FINISHES = 2
@@ -12,17 +12,30 @@ _SPOKEN_FINISHES = 2
 
 def guess(scene: Scene) -> Ask | None:
     """The request worth sending early, if there is one."""
-    visit = scene.visit
-    if scene.has_ended or scene.caller_is_speaking or visit.turns > limits.LOOK_AHEAD_TURNS:
+    if scene.has_ended or scene.caller_is_speaking:
         return None
     if scene.is_judging_a_yes:
         # A yes needs no reply, so this is the one for a veto.
-        return requests.reply(scene, visit)
+        return requests.reply(scene, scene.visit)
+    if scene.must_go_back:
+        return _reopened_step(scene)
     task = _next_task(scene)
-    if task is None or scene.must_go_back:
+    if task is None:
         return None
-    upcoming = scene.route.likely_next(task, visit.step)
-    if not _opening_is_known(scene, upcoming):
+    upcoming, passed = _next_step(scene, task)
+    needs_a_yes = passed or scene.route.unagreed(task)
+    if (needs_a_yes and upcoming is None) or not _opening_is_known(scene, upcoming, passed):
+        return None
+    return requests.reply(scene, scene.next_visit(task, upcoming))
+
+
+def _reopened_step(scene: Scene) -> Ask | None:
+    """The caller took back an answer and gave no new one, so its step will ask again."""
+    task = scene.step.task
+    upcoming = scene.route.likely_next(task, scene.step)
+    if not (upcoming and scene.turn.is_asking) or scene.has_values_for(upcoming):
+        return None
+    if not _opens_with_a_request(upcoming):
         return None
     return requests.reply(scene, scene.next_visit(task, upcoming))
 
@@ -35,14 +48,21 @@ def _next_task(scene: Scene) -> str | None:
 
 
 def _task_to_start(scene: Scene) -> str | None:
-    """The task that was left, or else the first, until one has finished."""
+    """The task that the words are about. For another request, one that was left, or the first."""
     is_first_reply = scene.turn.is_asking and scene.visit.turns > 0 and scene.rounds == 1
     if not (is_first_reply or scene.open_check):
         return None
-    candidates = list(scene.record.tasks)
-    if not scene.record.finished:
-        candidates += scene.task_tools
-    return next((task for task in candidates if task in scene.task_tools), None)
+    said = scene.hearing.latest().utterance
+    if said.stance in ("no", "doubt") or said.has("farewell"):
+        return None
+    candidates = likely.tasks_on_topic(scene)
+    if said.stance == "yes" or (said.unknown and not said.only_asks):
+        candidates += scene.record.tasks
+        if not scene.record.finished:
+            candidates += scene.task_tools
+    # A new order clears the state, so what its first step would be told is not known yet.
+    offered = scene.task_tools.keys() - (set(scene.record.finished) - scene.record.tasks.keys())
+    return next((task for task in candidates if task in offered), None)
 
 
 def _step_may_end(scene: Scene) -> bool:
@@ -50,20 +70,63 @@ def _step_may_end(scene: Scene) -> bool:
     visit = scene.visit
     # A reply that asks a question seldom ends its step.
     if scene.open_check and not turn.reply_asked:
-        return True
+        return _may_be_answered(scene)
     if not turn.is_asking:
         return turn.held_finish is not None and turn.reply_spoke
     # The reply's words would be in the real request, so only a silent finish can be guessed.
     is_likely_silent = scene.spoken_finishes < _SPOKEN_FINISHES and not turn.empty_replies
-    return is_likely_silent and visit.can_be_checked and not visit.has_untold_result
+    can_end = visit.can_be_checked and not visit.has_untold_result
+    return is_likely_silent and can_end and _may_be_answered(scene)
 
 
-def _opening_is_known(scene: Scene, upcoming: Step | None) -> bool:
+def _may_be_answered(scene: Scene) -> bool:
+    said = scene.hearing.latest().utterance
+    # A yes may agree to a value that the model or a tool offered.
+    if said.stance in ("yes", "yes_and_more"):
+        return True
+    if scene.step.tools or scene.step.inferred:
+        return not weighing.is_aside(scene)
+    return likely.is_answer(scene)
+
+
+def _next_step(scene: Scene, task: str) -> tuple[Step | None, list[Step]]:
+    """The next step to speak, and those before it that the caller seems to have answered."""
+    passed: list[Step] = []
+    for step in scene.route.remaining(task):
+        if step is scene.visit.step or scene.route.skips(step, quiet=True):
+            continue
+        if not (early.can_pass(scene, step) and _seems_answered(scene, step)):
+            return step, passed
+        passed.append(step)
+    return None, passed
+
+
+def _seems_answered(scene: Scene, step: Step) -> bool:
+    if step.name in scene.record.early:
+        return True
+    current = scene.visit.step
+    # "Friday" answers the open step, even if the next one takes a day too.
+    is_rival = current is not None and not _kinds(scene, current).isdisjoint(_kinds(scene, step))
+    return not is_rival and likely.has_values_of(scene, step)
+
+
+def _kinds(scene: Scene, step: Step) -> set[object]:
+    fields = scene.plan.fields
+    return {(p.kind, p.options) for name in step.variables for p in kinds_of(fields[name])}
+
+
+def _opens_with_a_request(step: Step) -> bool:
+    spec = step.spec
+    has_fixed_opening = spec.announce or spec.ask or step.reads_back_at_once
+    return not (has_fixed_opening or spec.opening == "listen" or spec.history == "summary")
+
+
+def _opening_is_known(scene: Scene, upcoming: Step | None, passed: list[Step]) -> bool:
     """Whether the next request is a plain opening that reads none of the values being saved."""
     reads = scene.plan.prompt_reads
     if upcoming:
-        spec = upcoming.spec
-        if spec.announce or spec.opening == "listen" or spec.history == "summary":
+        if not _opens_with_a_request(upcoming) or scene.has_values_for(upcoming):
             return False
         reads |= upcoming.prompt_reads
-    return scene.visit.step is None or reads.isdisjoint(scene.step.variables)
+    saving = [*passed, scene.visit.step] if scene.visit.step else passed
+    return all(reads.isdisjoint(step.variables) for step in saving)

@@ -58,6 +58,7 @@ from pipecat_unmute.steps.states import (
     FinishState,
     LastReply,
     LineState,
+    QuestionState,
     ReadBackState,
     ReplyState,
     StepState,
@@ -103,6 +104,16 @@ STEP: Table[StepState, StepEvent] = {
     StepState.ASKED: {"answered": StepState.ANSWERED},
     StepState.ANSWERED: {"checked": StepState.CHECKED},
     StepState.CHECKED: {"answered": StepState.ANSWERED},
+}
+
+QuestionEvent = Literal["asked", "replaced", "app_spoke", "kept"]
+QUESTION: Table[QuestionState, QuestionEvent] = {
+    QuestionState.UNASKED: {"asked": QuestionState.STANDS, "replaced": QuestionState.TALKED_OVER},
+    QuestionState.STANDS: {
+        "replaced": QuestionState.TALKED_OVER,
+        "app_spoke": QuestionState.TALKED_OVER,
+    },
+    QuestionState.TALKED_OVER: {"asked": QuestionState.STANDS},
 }
 
 ReadBackEvent = Literal[
@@ -169,6 +180,9 @@ class Machine:
             return
         scene.phase = _after(CALL, scene.phase, "started")
         scene.transcript.replace(messages)
+        open_steps = scene.route.remaining(scene.record.task) if scene.record.task else ()
+        for name in scene.record.early.keys() - {step.name for step in open_steps}:
+            self.books.release_early(name, "invalid")
         if scene.record.task:
             self.start_task(scene.record.task)
         elif scene.plan.start and scene.plan.start not in scene.record.finished:
@@ -193,10 +207,14 @@ class Machine:
         scene = self._scene
         scene.phase = _after(CALL, scene.phase, "settled")
         self.books.drop_hold("failed")
+        self.books.drop_all_early("failed")
+        task = scene.record.task
+        if task and scene.visit.step is None and scene.route.likely_next(task, None) is None:
+            self.books.complete_task(task)
         self._report_doubts()
         self._report_unsaved()
         self._report_corrections()
-        self.books.undo_provisional()
+        self.books.undo_unproven()
         self.books.undo_empty_run()
         self._emit(Settled(open_step, saved=open_step != scene.visit.step_name))
 
@@ -536,6 +554,7 @@ class Machine:
     def playing(self, speech: Speech) -> None:
         """The caller began to hear a speech."""
         self._scene.turn.started.add(speech)
+        self._move_question(speech.visit, speech.question)
         if speech.opens:
             self._move_step(speech.visit, "opened")
 
@@ -552,6 +571,7 @@ class Machine:
     def app_spoke(self) -> None:
         """The caller heard the app's own words: a greeting, or something said over a read-back."""
         visit = self._scene.visit
+        self._move_question(visit, "app_spoke")
         if not self._scene.caller_turns:
             self._move_step(visit, "opened")
         if visit.read_back:
@@ -582,14 +602,15 @@ class Machine:
         if outcome == "finished":
             ended.incomplete = {}
             ended.offer = None
-        elif outcome != "went_back" and ended.read_back and not ended.read_back.proposal:
-            self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
+        elif ended.read_back and not ended.read_back.proposal:
+            if outcome == "went_back":
+                scene.turn.left_read_back = ended.read_back.call
+            else:
+                self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
         self._report_unsaved()
         self._emit(StepEnded(step.task, step.name, outcome))
         if scene.has_ended:
             scene.visit = Visit(None)
-            if scene.route.likely_next(step.task, step) is None:
-                self.books.complete_task(step.task)
         elif outcome == "left":
             self._enter(Visit(None, hand_back=HandBack(step.task, request)))
         else:
@@ -636,7 +657,8 @@ class Machine:
         if step := visit.step:
             if scene.route.is_in_doubt(step):
                 scene.closing = Tried()
-            if step.spec.opening == "listen" and not step.spec.announce:
+            is_silent = step.spec.opening == "listen" and not step.spec.announce
+            if is_silent and not scene.has_values_for(step):
                 self._move_step(visit, "opened")
                 self.move_reply("not_needed")
             self._emit(StepStarted(step.task, step.name))
@@ -676,9 +698,9 @@ class Machine:
         """The call will not get back to the reopened steps now, so their new values are lost."""
         corrections = self._scene.corrections
         self._scene.corrections = {}
-        for step, values in corrections.items():
-            if values:
-                self._emit(Dropped(step, values, "went_back"))
+        for step, correction in corrections.items():
+            if correction.values:
+                self._emit(Dropped(step, correction.values, "went_back"))
 
     def _note_resumed_values(self) -> None:
         """A snapshot does not say who gave a value in a step with tools. Assume that a tool did."""
@@ -783,6 +805,9 @@ class Machine:
 
     def _move_step(self, visit: Visit, event: StepEvent) -> None:
         visit.state = _after(STEP, visit.state, event)
+
+    def _move_question(self, visit: Visit, event: QuestionEvent) -> None:
+        visit.question = _after(QUESTION, visit.question, event)
 
     def move_read_back(self, read_back: ReadBack, event: ReadBackEvent) -> None:
         """Move a read-back by its table."""

@@ -56,14 +56,16 @@ class Step:
     """One step of one group.
 
     Attributes:
+        instructions: What the model is told. A step with none of its own gets some.
         variables: The fields that it saves. It appends to `lists`, and the model judges `inferred`.
         rules: Its closing tools' rules, by tool name.
-        prompt_reads: The fields that its instructions and its announcement read.
+        prompt_reads: The fields that its instructions and its fixed opening read.
         reads: Those, and the fields that its closing tools and their lines use.
         finish: The `finish` tool, with this step's values as its parameters.
     """
 
-    def __init__(self, spec: TaskSpec, group: TaskGroupSpec, fields: Mapping[str, Json]) -> None:
+    def __init__(self, spec: TaskSpec, group: TaskGroupSpec, model: type[BaseModel]) -> None:
+        fields = field_schemas(model)
         self.spec = spec
         self.name = spec.name
         self.task = group.name
@@ -76,11 +78,13 @@ class Step:
         self.inferred = frozenset(assign.variable for assign in self.assigns if assign.inferred)
         self.rules = rules_of(spec)
         self.is_safe_to_repeat = any(rule.safe_to_repeat for rule in self.rules.values())
+        self.reads_back_at_once = bool(self.rules) and not (spec.instructions or spec.ask)
         self.tools = {tool_name(tool): tool for tool in spec.tools}
         self.parameters = {name: _parameters(tool) for name, tool in self.tools.items()}
         self._fields = fields
 
-        self.prompt_reads = template.names(spec.instructions, spec.announce)
+        self.instructions = self._instructions(secret_fields(model))
+        self.prompt_reads = template.names(self.instructions, spec.announce, spec.ask)
         _check_names(self.name, self.variables | self.prompt_reads, fields)
         acts_on: set[str] = set()
         for name, rule in self.rules.items():
@@ -93,8 +97,8 @@ class Step:
         for name in self.lists:
             if fields[name].get("type") != "array":
                 raise SpecError(f"Task {self.name!r}: to append, make {name!r} a list.")
-        properties = {_argument(a): portable(fields[a.variable]) for a in self.assigns}
-        required = [_argument(assign) for assign in self.assigns if not assign.optional]
+        properties = {argument_of(a): portable(fields[a.variable]) for a in self.assigns}
+        required = [argument_of(assign) for assign in self.assigns if not assign.optional]
         schema = {"type": "object", "properties": properties, "required": required}
         self.finish = Tool("finish", wording.FINISH_TOOL, schema)
 
@@ -107,6 +111,13 @@ class Step:
         rules = self.rules.values()
         return bool(rules) and all((variable,) in template.paths(rule.confirm) for rule in rules)
 
+    def covers(self, variable: str) -> bool:
+        """Whether a yes to its read-back confirms a value. An unconfirmed argument is said too."""
+        return bool(self.rules) and all(
+            variable in self.parameters[name] or (variable,) in template.paths(rule.confirm)
+            for name, rule in self.rules.items()
+        )
+
     def read(self, result: object, reader: Reader, defaults: Json | None = None) -> Json:
         """The clean values in a result, by variable. `defaults` stand in for absent ones.
 
@@ -116,7 +127,7 @@ class Step:
         values = dict(defaults or {})
         missing = []
         for assign in self.assigns:
-            name = _argument(assign)
+            name = argument_of(assign)
             value = template.dig(result, assign.path)
             if value is None and isinstance(result, Mapping):
                 # The key may be spelled another way, as "Day" is for "day".
@@ -131,6 +142,20 @@ class Step:
         if missing:
             raise MissingValue("; ".join(missing), values)
         return values
+
+    def _instructions(self, secrets: Collection[str]) -> str:
+        spec = self.spec
+        parts = [spec.instructions] if spec.instructions else []
+        if spec.ask:
+            parts.append(wording.ASK.format(question=template.without(spec.ask, secrets)))
+        if self.rules and not spec.instructions:
+            parts.append(wording.CALL.format(tools=" or ".join(self.rules)))
+            names = dict.fromkeys(name for tool in self.rules for name in self.parameters[tool])
+            shown = [name for name in names if name in self._fields and name not in secrets]
+            if shown:
+                values = ", ".join(f"{name}={{{{{name}}}}}" for name in shown)
+                parts.append(wording.KNOWN.format(values=values))
+        return "\n".join(parts)
 
     def _check_read_back(self, tool: str, rule: FinishRule) -> None:
         said = template.names(rule.confirm)
@@ -148,7 +173,7 @@ class Plan:
 
     Attributes:
         final_tasks: The tasks that end the call.
-        task_tools: The tools with which the main agent starts each task.
+        whens: When the main agent should start each task that it can.
         tool_names: Every tool that the spec offers somewhere, and `closing_names` the closing ones.
         unspoken_names: The names of tools, tasks and steps, which are not for the caller's ears.
         read_backs: The `confirm` lines of each task.
@@ -163,10 +188,10 @@ class Plan:
         self.prompt_reads = template.names(spec.prompt)
         _check_names("the main agent", self.prompt_reads, fields)
         self.steps = {
-            group.name: tuple(Step(step, group, fields) for step in group.steps) for group in groups
+            group.name: tuple(Step(step, group, model) for step in group.steps) for group in groups
         }
         self.final_tasks = {group.name for group in groups if group.then == "end"}
-        self.task_tools = {g.name: Tool(g.name, g.when) for g in groups if g.when}
+        self.whens = {group.name: group.when for group in groups if group.when}
         self.secret_names = secret_fields(model)
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
         every = [step for steps in self.steps.values() for step in steps]
@@ -204,7 +229,8 @@ def plan_for(spec: AgentSpec, model: type[BaseModel]) -> Plan:
     return Plan(spec, model)
 
 
-def _argument(assign: Assign) -> str:
+def argument_of(assign: Assign) -> str:
+    """The name under which the model gives a value."""
     # `finish` stays flat, which weak models handle best, however deep a tool's result is.
     first = assign.path[0]
     is_name = len(assign.path) == 1 and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(first))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import arguments
-from pipecat_unmute.steps.decisions import Decision, PutToCaller, Unconfirm
+from pipecat_unmute.steps.decisions import Decision, EndStep, PutToCaller, Unconfirm
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal, ReadBack
 from pipecat_unmute.values import template
@@ -38,6 +38,20 @@ def of_values(scene: Scene, proposal: Proposal) -> list[Decision]:
     doubtful = {name: v for name, v in proposal.values.items() if name not in proposal.vouched}
     line = _filled(scene, scene.phrases.check_line, doubtful)
     return [PutToCaller(ReadBack(ToolCall("finish", doubtful), line, proposal))]
+
+
+def of_early_values(scene: Scene) -> list[Decision]:
+    """Ask in one line whether the values that no step asked for are right."""
+    task = scene.step.task
+    fields = scene.route.to_confirm_before(task, scene.route.likely_next(task, None))
+    values = {name: scene.route.answers(step)[name] for name, step in fields.items()}
+    return of_values(scene, Proposal(values, "early")) if values else [EndStep("finished")]
+
+
+def line_for_change(scene: Scene, values: Mapping[str, Any]) -> str:
+    """The line that tells the caller which new values were taken."""
+    said = _listed(scene, values, labelled=False)
+    return template.render(scene.phrases.changed_line, {"values": said}, str)
 
 
 def line_for(scene: Scene, call: ToolCall) -> str:

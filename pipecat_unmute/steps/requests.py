@@ -7,8 +7,9 @@ from typing import Any
 from pipecat_unmute import limits
 from pipecat_unmute.model import Json, ModelRequest, Moment, Note, Tool
 from pipecat_unmute.spec import AppTool
-from pipecat_unmute.steps import corrections, wording
+from pipecat_unmute.steps import corrections, going_back, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
+from pipecat_unmute.steps.extras import with_extras
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene, Turn
 from pipecat_unmute.steps.states import FinishState, StepState
@@ -38,20 +39,22 @@ def reply(scene: Scene, visit: Visit) -> Ask:
     only_finish = moment.empty_replies > 0 and scene.turn.offers_only_finish
     messages = scene.transcript.view(visit)
 
-    # The parts that change least come first, so that providers can cache them.
+    # Providers cache a request's start, so what changes during a visit goes after the history.
     parts = []
     if messages and isinstance(messages[0], dict) and messages[0]["role"] == "system":
         # Google ignores this message once a system instruction is set.
         parts.append(str(messages.pop(0)["content"]))
     parts += _lead(scene)
     parts += _step_prompt(scene, visit, step) if step else _main_prompt(scene, visit)
+    notes = [*(_step_notes(scene, visit, step, moment) if step else _main_notes(scene, visit))]
     if moment.empty_replies:
-        parts.append(_retry_note(moment, only_finish=only_finish))
+        notes.append(_retry_note(moment, only_finish=only_finish))
+    if step and _repeats_instructions(visit, step, moment):
+        notes.append(wording.OPEN.format(instructions=_instructions(scene, step)))
 
     messages = _well_formed(messages, is_first=not scene.transcript.latest_speech(1))
-    if step and _repeats_instructions(visit, step, moment):
-        order = wording.OPEN.format(instructions=_instructions(scene, step))
-        messages.append(Note(role="developer", content=order))
+    if notes:
+        messages.append(Note(role="developer", content="\n".join(notes)))
 
     if step:
         tools = [step.finish] if only_finish else _step_tools(scene, visit, step)
@@ -95,7 +98,8 @@ def finish_check(scene: Scene) -> Check:
         parts.append(held.format(values=quoted(hold.values)))
     elif scene.has_ended:
         parts.append(wording.DECIDE_HUNG_UP)
-    return Check(_decision_or_correction(scene, parts, step.finish), limits.CHECK_SECONDS)
+    finish = scene.extras.finish(step)
+    return Check(_decision_or_correction(scene, parts, finish), limits.CHECK_SECONDS)
 
 
 def correction_check(scene: Scene) -> Check:
@@ -169,7 +173,7 @@ def _quoted_values(scene: Scene, values: Mapping[str, Any]) -> str:
 
 
 def _instructions(scene: Scene, step: Step) -> str:
-    return _render(scene, step.spec.instructions)
+    return _render(scene, step.instructions)
 
 
 def _render(scene: Scene, text: str) -> str:
@@ -191,12 +195,15 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
         yield wording.SUMMARY.format(summary=quoted(visit.summary))
     if scene.route.is_rerun(step):
         yield wording.REDO.format(values=_quoted_values(scene, scene.route.answers(step)))
+
+
+def _step_notes(scene: Scene, visit: Visit, step: Step, moment: Moment) -> Iterator[str]:
     if scene.route.is_in_doubt(step):
         doubt = wording.MAY_REPEAT if step.is_safe_to_repeat else wording.IN_DOUBT
-        yield doubt.format(tools=" or ".join(rules))
+        yield doubt.format(tools=" or ".join(step.rules))
     if visit.untold_tools and scene.has_yet_to_speak(visit):
         yield wording.UNTOLD.format(tools=" and ".join(visit.untold_tools))
-    if scene.has_yet_to_speak(visit):
+    if moment.is_opening and not _repeats_instructions(visit, step, moment):
         yield wording.BEGUN
     if visit is scene.visit and (hold := scene.record.hold):
         yield wording.HELD.format(values=quoted(hold.values))
@@ -209,7 +216,7 @@ def _step_prompt(scene: Scene, visit: Visit, step: Step) -> Iterator[str]:
 def _repeats_instructions(visit: Visit, step: Step, moment: Moment) -> bool:
     """A small model carries on from the last message, so an opening's order is repeated there."""
     # Long instructions would be paid for twice.
-    if step.tools or not step.variables or len(step.spec.instructions) > _SHORT_INSTRUCTIONS:
+    if step.tools or not step.variables or len(step.instructions) > _SHORT_INSTRUCTIONS:
         return False
     # An answer that no check has read is to be used, and not asked for again.
     must_ask_again = moment.empty_replies > 0 and visit.state is not StepState.ANSWERED
@@ -221,25 +228,32 @@ def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
     if back and back.ends_call:
         yield wording.GOODBYE.format(task=back.task)
         return
-    news = back if scene.has_yet_to_speak(visit) else None
     # An early request is built before the record shows that the task finished.
-    just_ended = news.task if news and news.request is None else None
-    just_finished = None if news and news.ran_no_step else just_ended
-    if finished := [task for task in scene.record.finished if task != just_finished]:
+    just_ended = back.task if back and back.request is None else None
+    finished = dict.fromkeys(scene.record.finished)
+    if back and just_ended and not back.ran_no_step:
+        finished[just_ended] = None
+    if finished:
         yield wording.FINISHED.format(tasks=", ".join(finished))
     for task in scene.record.tasks:
         if task != just_ended and task in scene.plan.steps:
             yield from _unfinished(scene, task)
-    if just_finished:
-        yield wording.JUST_FINISHED.format(task=just_finished)
-    elif just_ended:
-        yield wording.NOTHING_TO_DO.format(task=just_ended)
-    elif news:
-        yield wording.JUST_LEFT.format(task=news.task, request=quoted(news.request or None))
     if back and back.failed_steps:
         yield wording.JUST_FAILED.format(steps=", ".join(back.failed_steps))
     if back and back.tools_not_run:
         yield wording.NOT_RUN_YET.format(tools=" and ".join(back.tools_not_run))
+
+
+def _main_notes(scene: Scene, visit: Visit) -> Iterator[str]:
+    back = visit.hand_back
+    if back is None or back.ends_call or not scene.has_yet_to_speak(visit):
+        return
+    if back.request is not None:
+        yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
+    elif back.ran_no_step:
+        yield wording.NOTHING_TO_DO.format(task=back.task)
+    else:
+        yield wording.JUST_FINISHED.format(task=back.task)
 
 
 def _unfinished(scene: Scene, task: str) -> Iterator[str]:
@@ -259,11 +273,12 @@ def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:
             # A model that is set on calling something would otherwise leave the task.
             tools.append(Tool("ask_to_confirm", wording.CONFIRM_TOOL, step.finish.parameters))
     elif not scene.route.awaits_closing_tool(step):
-        tools.append(step.finish)
+        tools.append(scene.extras.finish(step))
     tools.append(_LEAVE)
     if steps := _earlier_steps(scene, step):
         schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
-        tools.append(Tool("go_back_to_step", wording.GO_BACK_TOOL, schema))
+        go_back = Tool("go_back_to_step", wording.GO_BACK_TOOL, schema)
+        tools.append(with_extras(go_back, going_back.extras_of(scene, step)))
     return tools
 
 

@@ -18,7 +18,7 @@ from pipecat_unmute.values.store import Change, only
 
 
 class Provisional(NamedTuple):
-    """A value that was saved with no evidence, because a read-back is to come.
+    """A value that was saved early or with no evidence, because a read-back is to come.
 
     Attributes:
         replaced: The field's earlier value under its name, or nothing if it had none.
@@ -60,7 +60,51 @@ class Route:
 
     def skips(self, step: Step, *, quiet: bool = False) -> bool:
         """Whether a step is passed over. One that the caller went back to never is."""
-        return not self.is_rerun(step) and _condition_holds(step, self._state, quiet=quiet)
+        if self.is_rerun(step) or not _condition_holds(step, self._state, quiet=quiet):
+            return False
+        # A step that is skipped only because its value is known must take the caller's new one.
+        early = self._record.early.get(step.name)
+        return not early or _condition_holds(step, self._state, quiet=True, without=early)
+
+    def is_done(self, step: Step) -> bool:
+        """Whether a step has ended, and need not run again."""
+        return step.name in self.progress(step.task).done
+
+    def unagreed(self, task: str) -> dict[str, Step]:
+        """The fields that were saved early and await the caller's yes, each with its step."""
+        record = self._record
+        early = {name for name, origin in record.origins.items() if origin.source == "early"}
+        waiting = early - set(record.confirmed) - self._plan.inferred
+        if not waiting:
+            return {}
+        return {
+            assign.variable: step
+            for step in self._plan.steps[task]
+            for assign in step.assigns
+            if assign.variable in waiting
+            and record.origins[assign.variable].step == step.name
+            and self.is_done(step)
+            and not self.acted_on(step)
+        }
+
+    def to_confirm_before(self, task: str, upcoming: Step | None) -> dict[str, Step]:
+        """The unagreed fields that need a line of their own now.
+
+        They wait as long as they can: until the task ends, or a closing step would leave them out.
+        """
+        if upcoming and not upcoming.rules:
+            return {}
+        unagreed = self.unagreed(task).items()
+        return {name: step for name, step in unagreed if not (upcoming and upcoming.covers(name))}
+
+    def step_that_confirms(self, task: str, upcoming: Step | None) -> Step | None:
+        """The step in which that line is said. It is the last of theirs, and it stays done."""
+        return next(reversed(self.to_confirm_before(task, upcoming).values()), None)
+
+    def step_that_saved(self, name: str) -> Step | None:
+        """The step of the current task that a field's value came from."""
+        steps = self._plan.steps.get(self._record.task or "", ())
+        return next((step for step in steps if name in self.saved_by(step)), None)
 
     def is_rerun(self, step: Step) -> bool:
         """Whether the caller went back to a step, and it has not ended since."""
@@ -165,8 +209,10 @@ class Route:
 
     def repeats_old_answer(self, step: Step, values: Json) -> bool:
         """Whether these are the very values that the caller went back to change."""
-        if not self.is_rerun(step):
-            return False
+        return self.is_rerun(step) and self.repeats(step, values)
+
+    def repeats(self, step: Step, values: Json) -> bool:
+        """Whether the state already holds these values for a step."""
         old = self.answers(step)
         return all(fold(str(old.get(name))) == fold(str(new)) for name, new in values.items())
 

@@ -59,7 +59,7 @@ class _RuledOut(InvalidValue):
 
 
 def rule_on(scene: Scene, proposal: Proposal, *, ends_step: bool = True) -> Ruling:
-    """Save, hold or refuse the current step's values. Only this function confirms one."""
+    """Save, hold or refuse the current step's values."""
     try:
         change = scene.route.prepare(scene.step, proposal.values)
         if _is_early(scene, proposal) and not scene.step.tools:
@@ -83,7 +83,9 @@ def _is_live(scene: Scene, proposal: Proposal) -> bool:
 
 
 def _is_early(scene: Scene, proposal: Proposal) -> bool:
-    return _is_live(scene, proposal) and not (scene.visit.is_answered or proposal.is_correction)
+    """Whether the model has finished a step in which the caller has not spoken."""
+    was_said_elsewhere = proposal.is_correction or proposal.source == "early"
+    return _is_live(scene, proposal) and not (scene.visit.is_answered or was_said_elsewhere)
 
 
 def _reason_to_wait(scene: Scene, proposal: Proposal, weighed: _Weighed) -> Ruling | None:
@@ -128,7 +130,7 @@ def _accept(
         unproven = only(values, weighed.unproven)
         values = only(values, values.keys() - weighed.unproven)
         source = "call_end"
-    elif scene.visit.is_answered or source == "tool":
+    elif scene.visit.is_answered or proposal.is_correction or source == "tool":
         confirmed = values.keys() - weighed.doubtful - scene.plan.inferred
     if weighed.left_out or unproven:
         try:
@@ -137,6 +139,7 @@ def _accept(
             decisions = [*_report_left_out(scene, weighed), NoteUnproven(unproven)]
             return Ruling("refused", proposal, decisions, str(error))
     save = Save(
+        scene.step,
         values,
         change,
         source,
@@ -197,6 +200,5 @@ def _weigh(scene: Scene, proposal: Proposal) -> _Weighed:
             del backings[name]
     unproven = {name for name in backings if backings[name] == "missing"}
     disputed = {name for name in backings if backings[name] == "partly" or name in left_out}
-    if proposal.is_correction:
-        disputed = values.keys() - step.inferred
+    disputed |= (values.keys() & set(proposal.disputed)) - step.inferred
     return _Weighed(values, backings, unproven, disputed, left_out)

@@ -14,6 +14,7 @@ from pipecat_unmute.spec import FinishRule
 from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Say, Summarize, Verdict
+from pipecat_unmute.steps.extras import Extras, extras_for
 from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
 from pipecat_unmute.steps.route import Route
@@ -29,7 +30,15 @@ from pipecat_unmute.steps.states import (
     VoiceState,
 )
 from pipecat_unmute.steps.transcript import Transcript
-from pipecat_unmute.steps.visit import HandBack, Heard, ReadBack, Speech, ToolResult, Visit
+from pipecat_unmute.steps.visit import (
+    Correction,
+    HandBack,
+    Heard,
+    ReadBack,
+    Speech,
+    ToolResult,
+    Visit,
+)
 from pipecat_unmute.values import template
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.secrecy import excluded_fields, sayable
@@ -116,6 +125,9 @@ class Turn:
         untold: The tool calls that no speech has followed, by id. A failed one has no name.
         held_finish: A `finish` that goes through once the caller has heard the tools' results.
         ended_tasks: The tasks that ended in this turn, which must not start again in it.
+        refused_in: The visit in which a call was last refused.
+        corrected: The fields that it corrected. The caller has not been told of `unacknowledged`.
+        left_read_back: The closing call that was being read back when it went back to a step.
     """
 
     state: TurnState = TurnState.OPEN
@@ -135,6 +147,10 @@ class Turn:
     untold: dict[str, str] = field(default_factory=dict)
     held_finish: ToolCall | None = None
     ended_tasks: set[str] = field(default_factory=set)
+    refused_in: Visit | None = None
+    corrected: set[str] = field(default_factory=set)
+    unacknowledged: Json = field(default_factory=dict)
+    left_read_back: ToolCall | None = None
 
     @property
     def is_due(self) -> bool:
@@ -212,7 +228,7 @@ class Scene:
     survives_barge_in: deque[Say | HangUp] = field(default_factory=deque)
     summary_request: Summarize | None = None
     failed_steps: list[str] = field(default_factory=list)
-    corrections: dict[str, Json] = field(default_factory=dict)
+    corrections: dict[str, Correction] = field(default_factory=dict)
     unanswered: dict[str, tuple[Step, ToolCall]] = field(default_factory=dict)
     late_success: LateSuccess | None = None
     just_saved: Visit | None = None
@@ -230,6 +246,11 @@ class Scene:
     def record(self) -> Record:
         """What goes into snapshots."""
         return self.ledger.record
+
+    @property
+    def extras(self) -> Extras:
+        """The values that the model may give outside their steps."""
+        return extras_for(self.plan)
 
     @property
     def reader(self) -> Reader:
@@ -257,10 +278,10 @@ class Scene:
     def task_tools(self) -> dict[str, Tool]:
         """The main agent's tools for tasks. One with no `when` has a tool once it was left."""
         left = (task for task in self.record.tasks if task in self.plan.steps)
-        tools = dict(self.plan.task_tools)
+        tools = dict(self.extras.task_tools)
         for task in left:
             if task not in tools and task != self.record.task:
-                tools[task] = Tool(task, wording.RESUME_TOOL)
+                tools[task] = self.extras.task_tool(task, wording.RESUME_TOOL)
         return tools
 
     @property
@@ -331,6 +352,12 @@ class Scene:
             return False
         reopened = self.corrections.keys() & self.route.progress(step.task).redo
         return any(other.name in reopened for other in self.plan.steps[step.task][: step.index])
+
+    def has_values_for(self, step: Step) -> bool:
+        """Whether the caller has already given what a step would wait for."""
+        correction = self.corrections.get(step.name)
+        is_corrected = correction is not None and bool(correction.values)
+        return is_corrected or step.name in self.record.early or self.route.is_done(step)
 
     def rule_for(self, call: ToolCall) -> FinishRule | None:
         """The current step's rule for this call, if it is to a closing tool."""

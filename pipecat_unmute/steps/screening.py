@@ -11,11 +11,11 @@ def screen_for(scene: Scene) -> Screen:
     """What the next reply may say."""
     plan = scene.plan
     step = scene.visit.step
-    descriptions = " ".join(tool.description for tool in plan.task_tools.values())
+    descriptions = " ".join(plan.whens.values())
     return Screen(
         scene.phrases,
         plan.unspoken_names.union(map(str.lower, scene.app_tool_names)),
-        f"{plan.spec.prompt} {step.spec.instructions if step else descriptions}",
+        f"{plan.spec.prompt} {step.instructions if step else descriptions}",
         plan.read_backs[step.task] if step else (),
         _lets_through(scene),
         _claims(scene),
@@ -34,7 +34,7 @@ def _lets_through(scene: Scene) -> LetsThrough:
     if step is None:
         return "all"
     call = talk.call_to_read(scene)
-    if call is None or not step.rules[call.name].confirm:
+    if call is None or not (step.rules[call.name].confirm or step.reads_back_at_once):
         return "all"
     must_tell = scene.visit.has_untold_result or scene.turn.untold or _has_a_question(scene)
     if talk.model_may_ask(scene, call):

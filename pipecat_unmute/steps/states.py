@@ -81,6 +81,15 @@ class StepState(Enum):
     CHECKED = auto()
 
 
+class QuestionState(Enum):
+    """Whether a step's `ask` is what the caller would be answering."""
+
+    UNASKED = auto()
+    STANDS = auto()
+    TALKED_OVER = auto()
+    """They have heard other words since, so a yes may be a yes to those."""
+
+
 class FinishState(Enum):
     """Whether the model is offered `finish`."""
 

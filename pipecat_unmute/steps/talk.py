@@ -5,22 +5,20 @@ from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import (
     agreement,
     arguments,
+    asking,
     corrections,
+    early,
     finishing,
+    likely,
     read_back,
     requests,
     weighing,
 )
 from pipecat_unmute.steps.actions import Check, Verdict
-from pipecat_unmute.steps.decisions import Decision, EndStep, LetModelAsk, StartTask
+from pipecat_unmute.steps.decisions import Decision, EndStep, LetModelAsk
 from pipecat_unmute.steps.scene import Scene, Tried
 from pipecat_unmute.steps.states import Cause, StepState
-from pipecat_unmute.values import evidence
-from pipecat_unmute.values.mentions import stem
-from pipecat_unmute.values.utterance import Stance, split_words
-
-# Nearly every task's `when` has these words, so they say nothing of its topic.
-_NO_TOPIC = {"caller", "want"}
+from pipecat_unmute.values.utterance import Stance
 
 
 def after_reply(scene: Scene) -> list[Decision]:
@@ -35,24 +33,36 @@ def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
     if isinstance(verdict, str):
         return []
     if scene.visit.step is None and verdict.name in scene.task_tools:
-        return [StartTask(verdict.name)]
+        return early.start_task(scene, verdict, "check")
     if scene.visit.step and verdict.name == "finish":
         return finishing.on_finish(scene, verdict, "check")
     return []
 
 
 def move_on(scene: Scene) -> list[Decision]:
-    """Do what the reply and its check left undone: go back, or read the closing tool's call."""
+    """Do what the reply and its check left undone: go back, ask, or read a closing call."""
     if scene.has_ended or scene.turn.is_due or scene.turn.cause is Cause.APP:
         return []
     if scene.must_go_back:
         return [EndStep("went_back")]
     call = call_to_read(scene)
     if call is None:
-        return []
+        return asking.question(scene) if _leaves_no_question(scene) else []
     if scene.turn.reply_asked and model_may_ask(scene, call):
         return [LetModelAsk()] if scene.visit.read_back else []
     return read_back.of_call(scene, call)
+
+
+def _leaves_no_question(scene: Scene) -> bool:
+    """Whether the caller has nothing to answer, and has not asked for time or said goodbye."""
+    turn = scene.turn
+    visit = scene.visit
+    if visit.step is None or turn.reply_asked or turn.held_finish:
+        return False
+    if any(speech.read_back or speech.question == "asked" for speech in scene.openings_sent(visit)):
+        return False
+    said = scene.hearing.latest().utterance
+    return not (visit.turns and (said.stance == "doubt" or said.has("farewell")))
 
 
 def call_to_read(scene: Scene) -> ToolCall | None:
@@ -80,6 +90,8 @@ def model_may_ask(scene: Scene, call: ToolCall) -> bool:
     """Whether a question of the model's comes before code's read-back of this call."""
     if scene.visit.read_back:
         return scene.visit.read_back.model_questions > 0
+    if scene.step.reads_back_at_once:
+        return False
     # With no `confirm` the app has left the asking to the model.
     if not scene.step.rules[call.name].confirm:
         return True
@@ -94,24 +106,11 @@ def check_may_move_on(scene: Scene) -> bool:
     if visit.state is not StepState.ANSWERED:
         return False
     if visit.step is None:
-        return _may_want_a_task(scene) and _is_on_topic(scene) and not weighing.is_aside(scene)
+        is_request = likely.may_want_a_task(scene) and not weighing.is_aside(scene)
+        return is_request and bool(likely.tasks_on_topic(scene))
     if visit.step.tools or not visit.step.required or scene.hearing.latest().utterance.asks:
         return False
-    return all(_may_be_given(scene, name) for name in visit.step.required)
-
-
-def _may_be_given(scene: Scene, name: str) -> bool:
-    said = scene.hearing.latest(scene.visit.turns)
-    for part in evidence.kinds_of(scene.plan.fields[name]):
-        if part.kind in ("date", "time", "number", "choice"):
-            is_there = bool(evidence.wanted_like(part, said))
-        elif part.kind == "yes_no":
-            is_there = said.utterance.has("yes", "no")
-        else:
-            is_there = not weighing.is_aside(scene)
-        if is_there:
-            return True
-    return False
+    return likely.is_answer(scene)
 
 
 def _check_for(scene: Scene) -> Check | None:
@@ -120,7 +119,7 @@ def _check_for(scene: Scene) -> Check | None:
     if visit.state is not StepState.ANSWERED or scene.turn.held_finish or scene.has_ended:
         return None
     if visit.step is None:
-        return requests.start_check(scene) if _may_want_a_task(scene) else None
+        return requests.start_check(scene) if likely.may_want_a_task(scene) else None
     if visit.can_be_checked:
         return requests.finish_check(scene)
     return requests.correction_check(scene) if corrections.may_be_missed(scene) else None
@@ -133,23 +132,3 @@ def _stance(scene: Scene) -> Stance:
     if pending or scene.visit.is_answered:
         return scene.hearing.latest().utterance.stance
     return "unclear"
-
-
-def _may_want_a_task(scene: Scene) -> bool:
-    """Whether the words could ask for a first task. A weak model starts one on "Hello?"."""
-    tools = scene.task_tools
-    if scene.record.finished or not tools or scene.visit.hand_back:
-        return False
-    said = scene.hearing.latest().utterance
-    is_on_topic = _is_on_topic(scene)
-    if said.stance == "doubt" or said.only_asks:
-        return is_on_topic
-    # A yes may accept the main agent's own offer.
-    return is_on_topic or bool(said.unknown) or said.stance == "yes"
-
-
-def _is_on_topic(scene: Scene) -> bool:
-    """Whether the caller's words share one with a task's name or `when`."""
-    about = " ".join(f"{tool.name} {tool.description}" for tool in scene.task_tools.values())
-    topics = {stem(word) for word in split_words(about) if len(word) > 3} - _NO_TOPIC
-    return any(stem(word.text) in topics for word in scene.hearing.latest().utterance.words)

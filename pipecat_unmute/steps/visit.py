@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pipecat_unmute.events import DropReason, Source
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.states import FinishState, ReadBackState, StepState
+from pipecat_unmute.steps.states import FinishState, QuestionState, ReadBackState, StepState
 from pipecat_unmute.values.tool_data import ToolData
 
 
@@ -19,13 +20,23 @@ class Proposal:
     Attributes:
         vouched: The ones that need no further evidence: the caller agreed to a line that said
             them, or a closing tool ran on them or returned them.
-        is_correction: Code found them in the words that took back this step's earlier answer.
+        disputed: The ones that the caller must agree to, whatever their evidence.
+        is_correction: They came with the words that took back this step's earlier answer.
     """
 
     values: Json
     source: Source
     vouched: Collection[str] = ()
+    disputed: Collection[str] = ()
     is_correction: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Correction:
+    """New values for a reopened step, if any. They are the model's, or else code found them."""
+
+    values: Json
+    by_model: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +57,11 @@ class ReadBack:
     state: ReadBackState = ReadBackState.READING
     answers: int = 0
     clarifications: int = 0
+
+    @property
+    def is_of_early_values(self) -> bool:
+        """Whether it says values that are saved, and that came before their steps had asked."""
+        return self.proposal is not None and self.proposal.source == "early"
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +102,7 @@ class Speech:
         must_be_heard: A line that is spoken again if it is cut off before it starts.
         results_told: How many of the visit's tool results it comes after.
         read_back: The read-back that it says.
+        question: What it does to its step's `ask`, as it starts to play.
     """
 
     visit: Visit
@@ -94,6 +111,7 @@ class Speech:
     must_be_heard: str | None = None
     results_told: int = 0
     read_back: ReadBack | None = None
+    question: Literal["asked", "replaced", "kept"] = "replaced"
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,6 +143,7 @@ class Visit:
     step: Step | None
     state: StepState = StepState.OPENING
     finish: FinishState = FinishState.OFFERED
+    question: QuestionState = QuestionState.UNASKED
     call_ids: set[str] = field(default_factory=set)
     began_at: tuple[int, int] = (0, 0)
     hand_back: HandBack | None = None

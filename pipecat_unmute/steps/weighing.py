@@ -64,7 +64,7 @@ def parts_of(scene: Scene, name: str, value: Any) -> list[Part]:
     return [*evidence.parts_of(value, scene.plan.fields[name])]
 
 
-def heard_instead(scene: Scene, name: str, value: Any) -> Any:
+def heard_instead(scene: Scene, name: str, value: Any, *, is_wrong: bool = False) -> Any:
     """What the caller's last words plainly ask for in place of a value, or None."""
     parts = parts_of(scene, name, value)
     if len(parts) != 1 or isinstance(value, list | dict):
@@ -72,9 +72,14 @@ def heard_instead(scene: Scene, name: str, value: Any) -> Any:
     said = scene.hearing.latest()
     if said.utterance.only_asks:
         return None
-    is_wrong = {name: value} in scene.visit.declined
+    is_wrong = is_wrong or {name: value} in scene.visit.declined
     heard = evidence.heard_instead(parts[0], said, scene.reader.today, is_wrong=is_wrong)
     return None if {name: heard} in scene.visit.declined else heard
+
+
+def without_questions(scene: Scene, exchanges: list[Exchange]) -> list[Exchange]:
+    """A model that must choose takes "Are you open on Friday?" for a day, so checks get these."""
+    return [Exchange(e.line, scene.hearing.without_questions(e.answer)) for e in exchanges]
 
 
 def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
@@ -83,8 +88,7 @@ def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
     turns = scene.visit.turns
     exchanges = hearing.exchanges()
     if source != "finish":
-        # A model that must choose takes "Are you open on Friday?" for an answer.
-        exchanges = [Exchange(e.line, hearing.without_questions(e.answer)) for e in exchanges]
+        exchanges = without_questions(scene, exchanges)
     if turns and is_aside(scene) and hearing.latest().utterance.stance != "yes":
         # After "Hang on", a model fills the name with any word that it finds in the call.
         return exchanges[-turns:]

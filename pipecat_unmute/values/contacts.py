@@ -77,6 +77,11 @@ def read_email(text: str, language: Language) -> str:
     return validate_email(address, check_deliverability=False, allow_smtputf8=False).normalized
 
 
+def has_word_gap(text: str, language: Language) -> bool:
+    """Whether an address has two words in a row, which may be one name or may be filler."""
+    return bool(_WORD_GAP.search(with_symbols(as_spelled(tidy(text), language), language)))
+
+
 def as_spelled(text: str, language: Language) -> str:
     """Lower-case text, with "d as in dog, a, double n" as "d a n n"."""
     for pattern, replacement in language.words.spelling.items():

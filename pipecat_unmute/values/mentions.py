@@ -105,6 +105,16 @@ class Mentions:
         known = _date_words(self._language).names.union(self._language.words.time_words)
         return {word.text for word in self.utterance.unknown if word.text in known}
 
+    @cached_property
+    def names_a_period(self) -> bool:
+        """Whether it speaks of a week or a month, which a later "Friday" may be meant to be in."""
+        periods = _date_words(self._language).periods
+        return any(word.text in periods for word in self.utterance.unknown)
+
+    def has_part_of_day(self, span: range) -> bool:
+        """Whether some words hold "morning", "tonight" or the like."""
+        return "<" in self._with_parts_of_day(span)
+
     def spans_of(self, text: str) -> list[range]:
         """Where whole words make up a text, however it is spaced: "blow dry", "D A N A"."""
         wanted = stem("".join(map(self._as_digits, split_words(text))))
@@ -134,7 +144,7 @@ class Mentions:
         return word
 
     def _find_dates(self, past: bool) -> list[Mention]:
-        names, fillers = _date_words(self._language)
+        names, fillers, _ = _date_words(self._language)
         reads_so_far = count()
 
         def read(span: range) -> tuple[Any, ...]:
@@ -427,10 +437,12 @@ class _DateWords(NamedTuple):
     Attributes:
         names: Words that show a date, such as "May" and "week".
         fillers: Other words that a date can hold, such as "of" and "next".
+        periods: The names of the months, and the words for a week and a month.
     """
 
     names: frozenset[str]
     fillers: frozenset[str]
+    periods: frozenset[str]
 
 
 @lru_cache(maxsize=64)
@@ -454,4 +466,9 @@ def _date_words(language: Language) -> _DateWords:
                 names += words
     # Short forms such as "mo" and "we" are too often other words.
     long_names = {word for word in split_words(" ".join(names)) if len(word) > 2}
-    return _DateWords(frozenset(long_names | {"tonight", "fortnight"}), frozenset(fillers))
+    periods = (word for name in ("week", "month", *_MONTHS.split()) for word in dictionary[name])
+    return _DateWords(
+        frozenset(long_names | {"tonight", "fortnight"}),
+        frozenset(fillers),
+        frozenset(long_names.intersection(split_words(" ".join(periods)))),
+    )

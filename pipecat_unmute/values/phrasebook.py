@@ -110,6 +110,8 @@ ENGLISH = Phrases(
     check_line="I have {{values}}. Is that right?",
     go_ahead_line="{{values}}. Shall I go ahead?",
     not_done_line="Nothing is final yet. What would you like to do?",
+    changed_line="Okay, {{values}}.",
+    noted_line="Okay.",
 )
 
 _HECHO = """reservado/reservada/confirmado/confirmada/registrado/registrada/pagado/cobrado\
@@ -159,6 +161,8 @@ SPANISH = Phrases(
     check_line="He anotado {{values}}. ¿Es correcto?",
     go_ahead_line="{{values}}. ¿Sigo adelante?",
     not_done_line="Todavía no hay nada definitivo. ¿Qué desea hacer?",
+    changed_line="De acuerdo, {{values}}.",
+    noted_line="De acuerdo.",
 )
 
 # Yes, no, the words for "not", and the question "Yes or no?".
@@ -207,4 +211,5 @@ def phrases_for(code: str) -> Phrases:
         yes_or_no_line=question,
         check_line="{{values}}. " + question,
         go_ahead_line="{{values}}. " + question,
+        changed_line="{{values}}.",
     )

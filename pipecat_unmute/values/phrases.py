@@ -30,6 +30,8 @@ class Phrases:
         check_line: Puts `{{values}}` with no evidence to the caller.
         go_ahead_line: Reads back `{{values}}` for a closing tool with no `confirm`.
         not_done_line: Spoken in place of a reply that was only a false claim.
+        changed_line: Tells the caller that their correction to `{{values}}` was taken.
+        noted_line: Does that before a read-back, which says the values itself.
     """
 
     yes: Sequence[str] = ()
@@ -52,6 +54,8 @@ class Phrases:
     check_line: str = ""
     go_ahead_line: str = ""
     not_done_line: str = ""
+    changed_line: str = ""
+    noted_line: str = ""
 
     def __post_init__(self) -> None:
         for kind in WORD_KINDS:

@@ -1,7 +1,7 @@
 """`{{variable}}` and `{{variable.part}}` in prompts and lines."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -28,6 +28,18 @@ def fixed_parts(template: str) -> list[str]:
 def render(template: str, values: Mapping[str, Any], show: Callable[[Any], str]) -> str:
     """Fill a template in one pass, so that a value is never read as a template."""
     return _PLACEHOLDER.sub(lambda found: show(dig(values, _keys(found[1]))), template)
+
+
+def without(template: str, hidden: Collection[str]) -> str:
+    """A template that no longer reads some variables."""
+    return _PLACEHOLDER.sub(
+        lambda found: "" if _keys(found[1])[0] in hidden else found[0], template
+    )
+
+
+def as_names(template: str) -> str:
+    """A template with each value's name in its place, as in "<day>"."""
+    return _PLACEHOLDER.sub(lambda found: f"<{found[1].strip()}>", template)
 
 
 def dig(value: Any, path: Iterable[str | int]) -> Any:

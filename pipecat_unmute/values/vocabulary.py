@@ -31,6 +31,12 @@ class Vocabulary:
         before_an_hour: Words after which a lone number is an hour, as in "at 5".
         not_numbers: Matches a number word that counts nothing, as in "that one". It is given the
             word on each side too. The default matches nothing.
+        around_an_answer: Words beside those of `Phrases` that add nothing to a plain answer.
+        bend_an_answer: Neutral words that can change the value after them, as in "by Friday".
+        people: Words which show that a number counts people.
+        how_many: The words that come before the thing that a question counts.
+        lead_in: Matches what may come before a phone number or an address.
+        lead_out: Matches what may follow one.
     """
 
     symbols: Mapping[str, str] = field(default_factory=dict)
@@ -53,6 +59,12 @@ class Vocabulary:
     before_a_day: tuple[str, ...] = ()
     before_an_hour: tuple[str, ...] = ()
     not_numbers: str = "(?!)"
+    around_an_answer: tuple[str, ...] = ()
+    bend_an_answer: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()
+    how_many: tuple[str, ...] = ()
+    lead_in: str = ""
+    lead_out: str = ""
 
 
 _HOUR = r"(?:\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
@@ -155,6 +167,20 @@ _ENGLISH = Vocabulary(
     before_an_hour=("at", "around", "about", "by", "say"),
     not_numbers=r"(the|that|this|which|no|any|first|second|third|last|other|new) one( |$)"
     r"|one (moment|second|sec|minute)",
+    around_an_answer=(
+        *("like", "love", "want", "wanted", "say", "go", "going", "come", "coming", "get", "have"),
+        *("take", "book", "reserve", "schedule", "set", "put", "make", "use", "try", "work"),
+        *("around", "best", "up", "one", "here", "needing", "only"),
+    ),
+    bend_an_answer=("by", "and", "with", "that", "those", "these", "all", "was", "been"),
+    people=(
+        *("people", "person", "persons", "guest", "guests", "party", "group", "passenger"),
+        *("passengers", "diners", "seat", "seats", "us", "we", "were", "me"),
+    ),
+    how_many=("many",),
+    lead_in=r"((yes|yeah|sure|okay|ok|um|uh)[,.] )*"
+    r"((it|that|my (phone |email |e-mail )?(number|address|phone|email))('s| is),? )?",
+    lead_out=r"([,.] (please|thanks|thank you))?",
 )
 _SPANISH = Vocabulary(
     symbols={
@@ -250,6 +276,12 @@ _SPANISH = Vocabulary(
     decimal_points=("coma",),
     before_a_day=("el", "dia"),
     before_an_hour=("las", "la"),
+    around_an_answer=("ponga", "pongame", "sobre", "seria", "somos", "seremos", "solo", "fue"),
+    bend_an_answer=("y", "con", "ese", "esa", "todos"),
+    people=("persona", "personas", "comensales", "plazas", "somos", "seremos", "yo"),
+    how_many=("cuantos", "cuantas"),
+    lead_in=r"((s[ií]|claro|vale|pues)[,.] )*((mi (correo|tel[eé]fono|n[uú]mero) )?es (el )?)?",
+    lead_out=r"([,.] (por favor|gracias))?",
 )
 _BY_LANGUAGE = {"en": _ENGLISH, "es": _SPANISH}
 

@@ -204,6 +204,7 @@ class CoreCall:
         if check := inside.conductor.last_check():
             check_request(check.request)
             inside.conductor.last_verdict(self._verdict(check, number // 7))
+        inside.conductor.settle_early_values()
         inside.machine.settled(step)
         assert not self.has_offer, "values that the model offered vanished"
         check_ending(self.events, self.state)

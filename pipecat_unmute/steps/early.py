@@ -1,0 +1,170 @@
+"""Values that the model gives for steps that are not open: which are taken, and which last."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.events import Dropped, Source
+from pipecat_unmute.model import Json, ToolCall
+from pipecat_unmute.steps import weighing
+from pipecat_unmute.steps.decisions import Decision, ForgetOffers, HoldEarly, Reopen, StartTask
+from pipecat_unmute.steps.extras import Extra
+from pipecat_unmute.steps.plan import Step, bounded
+from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.visit import Correction
+from pipecat_unmute.values import evidence
+from pipecat_unmute.values.evidence import Exchange, Part
+from pipecat_unmute.values.language import squash
+from pipecat_unmute.values.spoken import is_absent, property_named
+from pipecat_unmute.values.store import only
+
+
+def start_task(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
+    """Start a task, with what the caller has told the main agent."""
+    # Older words were about something else, such as the last order.
+    exchanges = _exchanges(scene, source)[-max(scene.visit.turns, 1) :]
+    extras = scene.extras.at_start(call.name)
+    return [*take(scene, call.arguments, extras, exchanges), StartTask(call.name)]
+
+
+def from_finish(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
+    """Take the later steps' values out of a `finish`, whatever becomes of its own."""
+    extras = scene.extras.after(scene.step)
+    given = _arguments_for(call.arguments, extras)
+    if not given:
+        return []
+    taken = take(scene, call.arguments, extras, _exchanges(scene, source))
+    return [ForgetOffers(given.values()), *taken]
+
+
+def take(
+    scene: Scene,
+    arguments: Mapping[str, Any],
+    extras: Mapping[str, Extra],
+    exchanges: list[Exchange],
+) -> list[Decision]:
+    """Hold the values that the caller said. For a step that is done, they are a correction."""
+    given, unreadable = read(scene, arguments, extras)
+    decisions: list[Decision] = [*unreadable]
+    others = _other_values(scene, arguments, extras)
+    for step, values in given.items():
+        is_done = scene.route.is_done(step)
+        # A model repeats what it knows, which is no news.
+        known = scene.route.answers(step) if is_done else scene.record.early.get(step.name, {})
+        new = {name: value for name, value in values.items() if known.get(name) != value}
+        if is_done and scene.route.acted_on(step):
+            new = {}
+        said = _said(scene, step, new, others, exchanges[-1:] if is_done else exchanges)
+        others |= said
+        if unsaid := only(new, new.keys() - said.keys()):
+            decisions.append(Dropped(step.name, unsaid, "no_evidence"))
+        if said and (is_done or scene.route.is_rerun(step)):
+            if not scene.route.repeats_old_answer(step, said):
+                decisions.append(Reopen(step, Correction(said, by_model=True)))
+        elif said:
+            decisions.append(HoldEarly(step, said))
+    return decisions
+
+
+def read(
+    scene: Scene, arguments: Mapping[str, Any], extras: Mapping[str, Extra]
+) -> tuple[dict[Step, Json], list[Dropped]]:
+    """The clean values among a call's arguments, by step, and those that cannot be read."""
+    given: dict[Step, Json] = {}
+    unreadable = []
+    for name, key in _arguments_for(arguments, extras).items():
+        step = extras[name].step
+        variable = extras[name].assign.variable
+        value = None
+        try:
+            value = bounded(name, arguments[key])
+            value = scene.reader.read(name, value, scene.plan.fields[variable])
+        except InvalidValue:
+            unreadable.append(Dropped(step.name, {variable: value}, "invalid"))
+            continue
+        if not is_absent(value) and value not in ([], {}):
+            given.setdefault(step, {})[variable] = value
+    return given, unreadable
+
+
+def can_pass(scene: Scene, step: Step) -> bool:
+    """Whether a step that has its values need not run."""
+    return scene.extras.is_shown(step) and not step.spec.announce
+
+
+def is_taken_back(scene: Scene, values: Json) -> bool:
+    """Whether the caller has since ruled out one of these values, or asked for another."""
+    exchanges = scene.hearing.exchanges()
+    known = scene.ledger.store.inputs() | _all_early(scene) | values
+    explained = [part.value for part in _parts(scene, known)]
+    for part in _parts(scene, values):
+        relevant = [exchange for exchange in exchanges if _may_bear_on(scene, part, exchange)]
+        finding = evidence.find(part, relevant, scene.reader, explained=explained)
+        if finding in ("ruled_out", "replaced"):
+            return True
+    return False
+
+
+def _may_bear_on(scene: Scene, part: Part, exchange: Exchange) -> bool:
+    """A number is often part of another answer, so it takes an objection to replace one."""
+    said = exchange.answer
+    if part.kind != "number" or said.utterance.has("no", "change", "negation"):
+        return True
+    return evidence.standing_of(part, said, scene.reader) is not None
+
+
+def _said(scene: Scene, step: Step, values: Json, others: Json, exchanges: list[Exchange]) -> Json:
+    """The values that are in the caller's words. Inferred ones only go along with those."""
+    said = {
+        name: value
+        for name, value in values.items()
+        if name not in step.inferred
+        and not _copies_another(scene, name, value, others)
+        and weighing.backing_of(scene, name, others | values, exchanges) in ("caller", "partly")
+    }
+    return said | only(values, step.inferred) if said else {}
+
+
+def _copies_another(scene: Scene, name: str, value: Any, others: Json) -> bool:
+    """A weak model fills every argument with what it has, so one "Friday" backs one field."""
+    rest = only(others, others.keys() - {name})
+    taken = {squash(str(part.value)) for part in _parts(scene, rest)}
+    return all(squash(str(part.value)) in taken for part in _parts(scene, {name: value}))
+
+
+def _other_values(scene: Scene, arguments: Mapping[str, Any], extras: Mapping[str, Extra]) -> Json:
+    """What the caller's words are already known to mean."""
+    step = scene.visit.step
+    if step is None:
+        return {}
+    answers: Json = {}
+    for earlier in scene.route.earlier(step):
+        answers |= only(scene.ledger.store.inputs(), scene.route.saved_by(earlier))
+    own = scene.extras.of_steps([step])
+    given, _ = read(scene, arguments, only(own, own.keys() - extras.keys()))
+    return answers | _all_early(scene) | given.get(step, {})
+
+
+def _all_early(scene: Scene) -> Json:
+    return {name: v for values in scene.record.early.values() for name, v in values.items()}
+
+
+def _parts(scene: Scene, values: Json) -> Iterator[Part]:
+    for name, value in values.items():
+        yield from weighing.parts_of(scene, name, value)
+
+
+def _exchanges(scene: Scene, source: Source) -> list[Exchange]:
+    exchanges = scene.hearing.exchanges()
+    return exchanges if source == "finish" else weighing.without_questions(scene, exchanges)
+
+
+def _arguments_for(arguments: Mapping[str, Any], extras: Mapping[str, Extra]) -> dict[str, str]:
+    """The key under which the model gave each extra, in the order of the steps."""
+    schemas = {name: extra.schema for name, extra in extras.items()}
+    keys = {
+        property_named(str(key), schemas): key
+        for key, value in arguments.items()
+        if not is_absent(value)
+    }
+    return {name: keys[name] for name in extras if name in keys}
