@@ -1,6 +1,6 @@
 """Other steps' values, as optional arguments of a task's tool, `finish` and `go_back_to_step`."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -27,11 +27,8 @@ class Extras:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._of_step: dict[Step, dict[str, Extra]] = {}
-        self._shown: set[Step] = set()
-        for steps in plan.steps.values():
-            self._add_task(steps)
-        self._finish: dict[Step, Tool] = {}
+        self._shown = {step for steps in plan.steps.values() for step in _shown_whole(steps)}
+        self._of_step = dict(pair for steps in plan.steps.values() for pair in self._by_step(steps))
         self.task_tools = {task: self.task_tool(task, when) for task, when in plan.whens.items()}
 
     def is_shown(self, step: Step) -> bool:
@@ -57,31 +54,24 @@ class Extras:
 
     def finish(self, step: Step) -> Tool:
         """A step's `finish`, with the later steps' values."""
-        if step not in self._finish:
-            self._finish[step] = with_extras(step.finish, self.after(step))
-        return self._finish[step]
+        return with_extras(step.finish, self.after(step))
 
     def _of(self, steps: Iterable[Step]) -> dict[str, Extra]:
         return {name: extra for step in steps for name, extra in self._of_step[step].items()}
 
-    def _add_task(self, steps: Collection[Step]) -> None:
+    def _by_step(self, steps: Iterable[Step]) -> Iterator[tuple[Step, dict[str, Extra]]]:
         # An argument belongs to the first step that has it.
         taken: set[str] = set()
-        # Any other value, such as a tool's, may be unknown or old when the model reads the extras.
-        answers = {name for step in steps if not step.tools for name in step.variables}
         for step in steps:
-            text = step.spec.instructions or step.spec.ask or ""
-            is_short = len(text) <= limits.SHORT_INSTRUCTIONS_CHARS
-            if is_short and not step.tools and template.names(step.spec.instructions) <= answers:
-                self._shown.add(step)
-            note = template.as_names(text) if step in self._shown else ""
-            self._of_step[step] = {}
+            note = template.as_names(_own_words(step)) if self.is_shown(step) else ""
+            extras = {}
             for assign in step.assigns:
                 name = argument_of(assign)
                 if name not in taken and self._can_be_extra(step, assign):
-                    self._of_step[step][name] = Extra(step, assign, self._schema(assign, note))
+                    extras[name] = Extra(step, assign, self._schema(assign, note))
                     note = ""
                 taken.add(name)
+            yield step, extras
 
     def _can_be_extra(self, step: Step, assign: Assign) -> bool:
         """A step's tools must run first, a secret is never read back, and a yes names nothing."""
@@ -93,6 +83,20 @@ class Extras:
         own = schema.get("description")
         description = " ".join(filter(None, [own and f"{own}.", note]))
         return schema | {"description": description} if description else schema
+
+
+def _own_words(step: Step) -> str:
+    return step.spec.instructions or step.spec.ask or ""
+
+
+def _shown_whole(steps: Collection[Step]) -> Iterator[Step]:
+    """The steps whose instructions are short, and read nothing but the caller's answers."""
+    # Any other value, such as a tool's, may be unknown or old when the model reads the extras.
+    answers = {name for step in steps if not step.tools for name in step.variables}
+    for step in steps:
+        is_short = len(step.spec.instructions) <= limits.SHORT_INSTRUCTIONS_CHARS
+        if is_short and not step.tools and template.names(step.spec.instructions) <= answers:
+            yield step
 
 
 def with_extras(tool: Tool, extras: Mapping[str, Extra]) -> Tool:

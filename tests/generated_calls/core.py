@@ -50,6 +50,7 @@ class CoreCall:
         self.events: list[Event] = []
         self.stored, self.last_finished, self.is_hearing = self.state.snapshot(), None, False
         self.has_offer = False
+        self.finished: set[str] = set()
         CallHooks(self.state).on()(self._observe)
         self.tasks = CallTasks(self.spec, self.state, today=world.TODAY)
         self.messages: list[dict[str, Any]] = []
@@ -249,10 +250,12 @@ class CoreCall:
         if isinstance(event, StepEnded):
             assert not self.has_offer, "values that the model offered vanished"
             self.last_finished = event.step if event.outcome == "finished" else self.last_finished
+            self.finished.add(event.step)
         if isinstance(event, Saved) and event.confirmed:
             self.witness.check_confirmed(event)
         if isinstance(event, Saved) and event.confirmed and event.source != "tool":
-            assert self.spoke_in == self.stay, "confirmed before the caller spoke in the step"
+            is_correction = event.step in self.finished and self.witness.has_just_given(event)
+            assert self.spoke_in == self.stay or is_correction, "confirmed before they spoke in it"
         elif isinstance(event, StepEnded | StepStarted):
             self.stay += 1
             self.heard_read_back = self.may_pay = False

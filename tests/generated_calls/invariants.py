@@ -47,6 +47,14 @@ class Witness:
 
     def check_confirmed(self, event: Saved) -> None:
         assert self._given >= {*event.values.values()}, "confirmed with no evidence"
+        if event.source == "early":
+            said = {value for words, value in _SPOKEN.items() if words in self._line}
+            assert said >= {*event.values.values()}, "an early value was confirmed unheard"
+            assert self._answers[-1].agrees, "an early value was confirmed without a yes"
+
+    def has_just_given(self, event: Saved) -> bool:
+        """Whether the caller's last words hold these values, as those of a correction do."""
+        return {*event.values.values()} <= {*self._answers[-1].gives}
 
     def check_agreed(self) -> None:
         assert self._line.startswith("Shall I pay"), "it ran with no read-back"
@@ -87,15 +95,14 @@ def check_closing_tools(events: Sequence[Event]) -> None:
 def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
     """Every held value was saved, replaced or reported, and no saved value vanished."""
     check_closing_tools(events)
-    held: str | None = None
+    held: set[str] = set()
     saved: dict[str, Any] = {}
     confirmed: set[str] = set()
-    # Saved with no evidence, and so perhaps undone at the hang-up.
+    # Saved early or with no evidence, and so perhaps undone at the hang-up.
     unsure: set[str] = set()
     for event in events:
         if isinstance(event, Held):
-            assert held in (None, event.step), "a hold outlived its step"
-            held = event.step
+            held.add(event.step)
         elif isinstance(event, Saved):
             assert not (event.source == "call_end" and event.confirmed), "confirmed at the end"
             saved |= event.values
@@ -105,11 +112,11 @@ def check_ending(events: Sequence[Event], state: CallState[Any]) -> None:
             }
         elif isinstance(event, Dropped) and event.reason == "step_skipped":
             saved = {name: value for name, value in saved.items() if name not in event.values}
-        elif isinstance(event, Dropped) and event.reason == "no_evidence":
+        elif isinstance(event, Dropped) and event.reason in ("no_evidence", "not_agreed"):
             unsure |= event.values.keys() - confirmed
-        if isinstance(event, Saved | Dropped) and event.step == held:
-            held = None
-    assert held is None, "a held value vanished"
+        if isinstance(event, Saved | Dropped):
+            held.discard(event.step)
+    assert not held, "a held value vanished"
     for name, value in state.values:
         # A new order starts without the last one's values, which stay in its run.
         is_cleared = value is None and any(name in run.values for run in state.runs)

@@ -93,13 +93,16 @@ class PipelineCall:
         assert not any("{" in words for words in call.heard), "a call was spoken"
         assert all("OSError" in error or "is down" in error for error in call.errors), call.errors
         self._check_evidence()
-        spoke = paid = False
+        spoke = paid = went_back = False
         return_to_it = "no step has finished"
         for line in call.transcript.splitlines():
             if "outcome='finished'" in line:
                 # Words that go on with an answer return to its step, and are spoken in it.
                 return_to_it = line.replace("StepEnded", "StepStarted").partition(" outcome")[0]
             is_new_step = "[StepStarted" in line and not line.startswith(return_to_it)
+            # So do the words of a correction.
+            is_new_step &= not went_back
+            went_back = "outcome='went_back'" in line or (went_back and "agent:" not in line)
             spoke = line.startswith("caller:") or (spoke and not is_new_step)
             if "[Saved" in line and "confirmed=True" in line and "source='tool'" not in line:
                 assert spoke, "confirmed before the caller spoke in the step"

@@ -34,6 +34,8 @@ CALLER = [
     *[Words("Yes.", agrees=True)] * 5,
     Words("Yes, put it through.", agrees=True),
     Words("Actually, make it large.", ("large",)),
+    Words("Small.", ("small",)),
+    Words("Friday, please.", (date(2027, 1, 8),)),
     Words("Yes, but wait."),
     Words("No."),
     Words("Don't pay it."),
@@ -57,7 +59,7 @@ async def look_up(params: FunctionCallParams) -> None:
     await params.app_resources(params)
 
 
-async def pay(params: FunctionCallParams, amount: int) -> None:
+async def pay(params: FunctionCallParams, amount: int = 5) -> None:
     """Take the payment."""
     await params.app_resources(params)
 
@@ -92,12 +94,26 @@ def _paying(**lines: str) -> TaskSpec:
     return TaskSpec("payment", "Take payment.", assign=["receipt"], tools=[pay], finish=rule)
 
 
+_ASK_KIND = TaskSpec("kind", ask="Which kind?", assign=["kind"])
+_ASK_DAY = TaskSpec("day", ask="Which day for the {{kind}} one?", assign=["day"])
+_ASK_EXTRA = TaskSpec("extra", ask="Any extras?", announce="Extras cost more.", assign=["extra"])
+_PAY_AT_ONCE = TaskSpec(
+    "payment",
+    assign=["receipt"],
+    tools=[pay],
+    finish=FinishRule("pay", {"paid": True}, confirm=CONFIRM, say="Paid."),
+)
+
+
 def _agent(*steps: TaskSpec, start: str | None = None, **group: Any) -> AgentSpec:
     order = TaskGroupSpec("order", when="They want to order.", steps=steps, **group)
     return AgentSpec("Take orders.", tasks=[order], start=start, summarizer=ScriptedModel())
 
 
 AGENTS = [
+    _agent(_ASK_KIND, _ASK_DAY, _ASK_EXTRA),
+    _agent(_ASK_KIND, _EXTRA, _ASK_DAY, _PAY_AT_ONCE, start="order"),
+    _agent(_ASK_DAY, _ASK_KIND, _SLOT, then="end"),
     _agent(_KIND, _EXTRA, _DAY),
     _agent(_KIND, _SLOT, _paying(confirm=CONFIRM, say="Paid."), _DAY, start="order"),
     _agent(_KIND, _paying(confirm=CONFIRM), then="end", start="order"),
@@ -116,6 +132,7 @@ FINISH = ToolCall("finish", _VALUES)
 OTHER_FINISH = ToolCall("finish", _VALUES | {"kind": "large", "day": "2027-01-08", "slot": "one"})
 BAD_FINISH = ToolCall("finish", {"kind": "huge", "day": "03/04"})
 _LOOK, _PAY, _ORDER = ToolCall("look_up"), ToolCall("pay", {"amount": 5}), ToolCall("order")
+_ORDER_WITH_VALUES = ToolCall("order", _VALUES)
 
 Part = str | ToolCall | Exception
 _ANY: list[Sequence[Part]] = [["Well?"], ["Noted."], ["Noted."], [], [OSError()], [CLAIM], [NOTE]]
@@ -128,12 +145,14 @@ _IN_STEP: list[Sequence[Part]] = [
     [json.dumps({"name": "finish", "arguments": _VALUES})],
     ["Well", OSError()],
     [ToolCall("go_back_to_step", {"steps": ["kind"]})],
+    [ToolCall("go_back_to_step", {"steps": ["kind"], "kind": "large"})],
+    [ToolCall("go_back_to_step", {"kind": "large", "day": "2027-01-08"}), FINISH],
     [ToolCall("go_back_to_step", {"steps": ["payment", "nowhere"]})],
     [ToolCall("leave_task", {"request": "help"})],
     [_ORDER, _PAY, _LOOK],
 ]
 _BY_TOOL: dict[str, list[Sequence[Part]]] = {
-    "order": [[_ORDER], [_ORDER], [_ORDER], ["Sure.", _ORDER], [_ORDER, FINISH]],
+    "order": [[_ORDER], [_ORDER], [_ORDER_WITH_VALUES], ["Sure.", _ORDER], [_ORDER, FINISH]],
     "leave_task": _IN_STEP,
     "ask_to_confirm": [[ToolCall("ask_to_confirm")]] * 4,
     "look_up": [[_LOOK], ["Looking.", _LOOK], [_LOOK, FINISH], [FINISH, _LOOK]] * 2,
@@ -148,6 +167,6 @@ def replies_for(tools: Sequence[str]) -> list[Sequence[Part]]:
 
 def verdicts_for(tools: Sequence[str]) -> list[ToolCall | None]:
     """What a check may answer. None is a failure."""
-    offered = [*[ToolCall("agreed"), _ORDER] * 3, FINISH, OTHER_FINISH, BAD_FINISH]
+    offered = [*[ToolCall("agreed"), _ORDER] * 3, _ORDER_WITH_VALUES, FINISH, OTHER_FINISH, BAD_FINISH]
     yes = [verdict for verdict in offered if verdict.name in tools]
     return [*yes, ToolCall("not_yet"), ToolCall("not_yet", {"steps": ["kind"]}), None]
