@@ -64,44 +64,44 @@ REPORT = TaskGroupSpec(
         TaskSpec(
             "ask_cause",
             "Averigua si ha sido un robo, una rotura o un daño por agua.",
+            announce="Parte de la póliza {{policy}}.",
+            # Code speaks the question. With instructions, the model takes the answer.
+            ask="¿Ha sido un robo, una rotura o un daño por agua?",
             # "Se me cayó a la piscina" names no cause. The model has to judge it.
             assign=[Assign("cause", inferred=True)],
-            # A fixed opening costs no model request.
-            announce="Parte de la póliza {{policy}}. "
-            "¿Ha sido un robo, una rotura o un daño por agua?",
-            opening="listen",
         ),
         TaskSpec(
             "ask_police_report",
-            "Pide el número de la denuncia. Si no lo tiene, termina sin él.",
+            "Anota el número de la denuncia. Si no lo tiene, termina sin él.",
+            ask="¿Cuál es el número de la denuncia, si lo tiene?",
             assign=[Assign("police_report", optional=True)],
             skip_if=lambda state: state.values.cause != "robo",
         ),
         # These two add to one list, and a step that runs again replaces only its own part.
         TaskSpec(
             "ask_device",
-            "Pregunta de qué aparato se trata.",
+            ask="¿De qué aparato se trata?",
             assign=[Assign("items", ["devices"], append=True)],
         ),
         TaskSpec(
             "ask_accessories",
-            "Pregunta si reclama algún accesorio. Si no, termina sin ninguno.",
+            "Anota los accesorios que reclama. Si no hay, termina sin ninguno.",
+            ask="¿Qué accesorios reclama, si hay alguno?",
             assign=[Assign("items", ["accessories"], append=True, optional=True)],
         ),
-        TaskSpec("ask_amount", "Pregunta cuántos euros costó todo.", assign=["euros"]),
-        TaskSpec("ask_date", "Pregunta la fecha de compra.", assign=["bought_on"]),
-        TaskSpec("ask_phone", "Pide un teléfono de contacto.", assign=["phone"]),
+        # With no instructions, a plain answer needs no model.
+        TaskSpec("ask_amount", ask="¿Cuántos euros costó en total?", assign=["euros"]),
+        TaskSpec("ask_date", ask="¿Qué día lo compró?", assign=["bought_on"]),
+        TaskSpec("ask_phone", ask="¿A qué teléfono le llamamos?", assign=["phone"]),
         TaskSpec(
             "ask_email",
             "Anota su correo electrónico. Si no quiere darlo, termina sin él.",
+            ask="¿Cuál es su correo electrónico, si quiere dejarlo?",
             assign=[Assign("email", optional=True)],
-            announce="¿Cuál es su correo electrónico, si quiere dejarlo?",
-            opening="listen",
             history="none",  # Nothing said so far helps here, so the request stays short.
         ),
         TaskSpec(
             "send_claim",
-            "Llama a file_claim.",
             tools=[file_claim],
             assign=["reference"],
             finish=FinishRule(
