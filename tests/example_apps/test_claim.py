@@ -26,7 +26,7 @@ async def claim_call(tmp_path, *lines):
 
 def test_a_piped_claim_is_filed_and_the_agent_ends_the_call(tmp_path):
     lines = [
-        *("Me han robado el portátil", "Es la 4471/26", "Sí", "El cargador y la funda"),
+        *("Me han robado el portátil", "Es la 4471/26", "El cargador y la funda"),
         *("1.200,50 euros", "El tres de marzo de 2020", "612 34 56 78"),
         *("Es ana arroba example punto com", "Sí"),
     ]
@@ -53,7 +53,6 @@ async def test_a_claim_asks_for_a_police_report_only_once_it_is_a_theft(tmp_path
     async with claim_call(tmp_path, *UP_TO_PHONE) as call:
         assert not any("denuncia" in line for line in call.heard)
         await call.say("Espere, fue un robo.")
-        await call.say("Un robo.")
         assert call.step == "ask_police_report"
         await call.say("No la tengo.")
         assert call.step == "ask_phone"
@@ -62,7 +61,11 @@ async def test_a_claim_asks_for_a_police_report_only_once_it_is_a_theft(tmp_path
 
 async def test_a_claim_refuses_half_a_phone_number_and_needs_no_email(tmp_path):
     async with claim_call(tmp_path, *UP_TO_PHONE, "612 34") as call:
-        assert "cifras" in call.heard[-1]
+        assert call.heard[-3:] == [
+            "¿A qué teléfono le llamamos?",
+            "A ese teléfono le faltan o le sobran cifras.",
+            "¿A qué teléfono le llamamos?",
+        ]
         await call.say("seis uno dos tres cuatro cinco seis siete ocho")
         await call.say("No, gracias.")
         assert call.heard[-1].endswith("Le llamaremos al 612 34 56 78. ¿Lo registro?")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -12,14 +13,11 @@ from loguru import logger
 
 from example_apps.programs import program, read_until, rows
 from examples.llm import choose_llm
-from examples.rules import Line
 from examples.salon.agent import SALON, Booking
-from examples.salon.stand_in import StandIn, read_day, read_name, read_service
+from examples.salon.stand_in import StandIn
 from examples.salon.store import Caller, Store, open_call
 from pipecat_unmute import CallState, ModelRequest, Saved, Tool, ToolCall
 from pipecat_unmute.testing import ScriptedModel, TextCall
-
-MONDAY = date(2027, 1, 4)
 
 # The salon refuses a day that has passed by the real clock.
 DAY = date.today() + timedelta(10)
@@ -38,7 +36,7 @@ async def salon_call(store, *lines, model=None, caller="dana"):
         yield call
 
 
-async def test_the_finish_check_ends_each_salon_step_and_one_row_is_booked(store):
+async def test_code_takes_the_plain_answers_and_one_row_is_booked(store):
     async with salon_call(store, *UP_TO_READ_BACK) as call:
         assert store.bookings("dana") == []
         assert await call.say("Yes, please.") == [
@@ -46,19 +44,50 @@ async def test_the_finish_check_ends_each_salon_step_and_one_row_is_booked(store
         ]
         await call.say("Yes.")
     sources = [event.source for event in call.events if isinstance(event, Saved)]
-    assert sources == ["check", "check", "check", "tool"]
+    assert sources == ["plain", "plain", "finish", "tool"]
     assert store.bookings("dana") == [BOOKED] == [call.state.values]
 
 
-async def test_several_answers_in_one_sentence_need_only_a_yes_each(store):
-    sentence = f"Hi, I'm Dana and I'd like a trim on {DAY:%d %B}"
-    async with salon_call(store, sentence, "yes", "yep", "that's right", "ok"):
+async def test_several_answers_in_one_sentence_go_straight_to_the_read_back(store):
+    sentence = f"Hi, I'm Dana and I'd like a haircut on {DAY:%d %B}"
+    async with salon_call(store, sentence, "yes"):
         assert store.bookings("dana") == [BOOKED]
 
 
-@pytest.mark.parametrize(
-    "correction", [["No, a colour.", "Yes."], ["No.", "The service.", "A colour."]]
-)
+@pytest.mark.parametrize("days_ahead", [2, 7])
+async def test_a_weekday_is_corrected_in_one_turn(store, days_ahead):
+    day = date.today() + timedelta(days_ahead)
+    async with salon_call(store, "I want to book", "a haircut tomorrow, I'm Dana") as call:
+        noted, read_back = await call.say(f"actually {day:%A}")
+        assert noted == "Okay." and f"{day:%A, %B} {day.day}" in read_back
+        await call.say("yes")
+    assert store.bookings("dana") == [BOOKED.model_copy(update={"day": day})]
+
+
+async def test_one_sentence_can_answer_and_correct(store):
+    lines = ["A haircut tomorrow.", f"Dana, and make it {DAY:%B %d}.", "Yes."]
+    async with salon_call(store, *lines):
+        assert store.bookings("dana") == [BOOKED]
+
+
+async def test_an_answer_to_a_later_question_is_kept(store):
+    async with salon_call(store, "I want to book") as call:
+        assert await call.say("I'm Dana") == ["Got it.", call.heard[1]]
+        for line in ["haircut", f"{DAY:%B %d}", "yes"]:
+            await call.say(line)
+    assert store.bookings("dana") == [BOOKED]
+
+
+async def test_a_caller_who_books_nothing_gets_a_fitting_line_each_time(store):
+    async with salon_call(store) as call:
+        assert await call.say("xyzzy") == [StandIn.offer]
+        [question] = await call.say("yes")
+        assert await call.say("blorp") == [StandIn.pardon, question]
+        assert await call.say("never mind") == [StandIn.left]
+        assert await call.say("bye") == [StandIn.goodbye]
+
+
+@pytest.mark.parametrize("correction", [["No, a colour."], ["No.", "The service.", "A colour."]])
 async def test_a_correction_at_the_read_back_changes_only_that_value(store, correction):
     async with salon_call(store, *UP_TO_READ_BACK, *correction, "Yes."):
         assert store.bookings("dana") == [BOOKED.model_copy(update={"service": "colour"})]
@@ -67,34 +96,35 @@ async def test_a_correction_at_the_read_back_changes_only_that_value(store, corr
 async def test_a_caller_can_leave_and_come_back_with_a_change(store):
     async with salon_call(store, *UP_TO_READ_BACK, "Never mind.") as call:
         assert call.step is None and store.bookings("dana") == []
-        for line in ["Book a colour.", "Yes.", "Yes."]:
+        for line in ["Book a colour.", "Yes."]:
             await call.say(line)
     assert store.bookings("dana") == [BOOKED.model_copy(update={"service": "colour"})]
 
 
 async def test_an_ambiguous_day_is_asked_again_with_the_cause(store):
     async with salon_call(store, *UP_TO_READ_BACK[:2], "03/04") as call:
-        assert "either way round" in call.heard[-1]
+        question = "Which day would suit you?"
+        assert call.heard[-3:] == [question, "Sorry, that could be either of two days.", question]
     assert call.state.values.day is None
 
 
-async def test_a_hang_up_on_an_unanswered_check_still_stores_the_answer(store):
+async def test_a_hang_up_on_an_unanswered_request_still_stores_the_answer(store):
     class Stalling(StandIn):
-        checking = False
+        is_stalled = False
 
         async def stream(self, request):
-            if request.must_call and "hung up" not in request.system:
-                self.checking = True
+            if request.moment.step == "take_name":
+                self.is_stalled = True
                 await asyncio.Event().wait()
             async for part in super().stream(request):
                 yield part
 
     model = Stalling()
-    async with salon_call(store, "I want to book.", model=model) as call:
-        await call.say("A colour.", wait=False)
-        await call.until(lambda: model.checking)
+    async with salon_call(store, *UP_TO_READ_BACK[:3], model=model) as call:
+        await call.say("My name is Dana.", wait=False)
+        await call.until(lambda: model.is_stalled)
     stored = CallState.restore(Booking, store.snapshot("dana"))
-    assert stored.values.service == "colour" and not stored.is_confirmed("service")
+    assert stored.values.name == "Dana" and not stored.is_confirmed("name")
 
 
 async def test_a_caller_continues_after_the_process_was_killed(store):
@@ -144,29 +174,30 @@ async def test_a_damaged_snapshot_is_reported_and_kept(store):
 
 
 @pytest.mark.parametrize(
-    ("read", "text", "value"),
+    ("name", "text", "value"),
     [
-        (read_service, "A hair cut, please.", "haircut"),
-        (read_service, "not a cut, a COLOR", "colour"),
-        (read_service, "a trim or a colour", None),
-        (read_day, "Friday, please.", "2027-01-08"),
-        (read_day, "not monday, sat", "2027-01-09"),
-        (read_day, "Friday next week", "2027-01-15"),
-        (read_day, "the 2nd", "2027-02-02"),
-        (read_day, "On the 12th of March.", "2027-03-12"),
-        (read_day, "Tuesday or Friday", None),
-        (read_day, "Feb 30", None),
-        (read_name, "it's dana", "Dana"),
-        (read_name, "Um, Dana, thanks.", "Dana"),
-        (read_name, "No, it's José.", "José"),
+        ("service", "A hair cut, please.", "haircut"),
+        ("service", "not a cut, a COLOR", "colour"),
+        ("service", "a trim or a colour", None),
+        ("day", "not monday, tomorrow", "tomorrow"),
+        ("day", "Friday next week", "Friday next week"),
+        ("day", "On the 12th of March.", "the 12th of March"),
+        ("day", "Tuesday or Friday", None),
+        ("name", "it's dana", "Dana"),
+        ("name", "Um, Dana, thanks.", "Dana"),
+        ("name", "No, it's José.", "José"),
         *[
-            (read_name, text, None)
+            ("name", text, None)
             for text in ["hmm", "I don't know", "no way", "I'm thinking", "why?", "blow dry", "42"]
         ],
+        ("name", "sdfkjh", None),
     ],
 )
-def test_the_stand_in_reads_ordinary_speech_and_no_nonsense(read, text, value):
-    assert read(Line(text, asked=True, today=MONDAY)) == value
+async def test_the_stand_in_reads_ordinary_speech_and_no_nonsense(name, text, value):
+    finish = Tool("finish", "", {"properties": {name: {}}, "required": [name]})
+    request = ModelRequest("", [{"role": "user", "content": text}], [finish], must_call=True)
+    [call] = [part async for part in StandIn().stream(request)]
+    assert call == (ToolCall("finish", {name: value}) if value else ToolCall("not_yet"))
 
 
 async def complete_with_the_stand_in(request):
@@ -177,6 +208,9 @@ async def complete_with_the_stand_in(request):
     offered = [tool["function"] for tool in body.get("tools", ())]
     tools = [Tool(tool["name"], "", tool["parameters"]) for tool in offered]
     asked = ModelRequest(system, body["messages"], tools, body.get("tool_choice") == "required")
+    # A request's `moment` does not go over the wire. Only a step offers `leave_task`.
+    if any(tool.name == "leave_task" for tool in tools):
+        asked = replace(asked, moment=replace(asked.moment, step="a step"))
     [part] = [part async for part in StandIn().stream(asked)]
     message = {"role": "assistant", "content": part}
     if isinstance(part, ToolCall):

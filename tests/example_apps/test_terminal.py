@@ -27,5 +27,5 @@ async def test_the_terminal_hangs_up_and_prints_the_call_end(store, ending, monk
             writer.close()
         await run_call(SALON, call, choose_llm(StandIn()))
     output = capsys.readouterr().out
-    assert "[check] finish\n        [saved] service=haircut (by check, confirmed)" in output
+    assert "caller: A haircut.\n        [saved] service=haircut (by plain, confirmed)" in output
     assert output.endswith("hangs up)\n\nCallEnd: ended\n  service = haircut (confirmed)\n")

@@ -44,7 +44,6 @@ def ring(monkeypatch):
 async def reach_a_held_day(caller):
     await caller.hear(GREETING)
     await caller.say("I would like an appointment tomorrow.", then_hear=ASKS_SERVICE)
-    await caller.say("I would like a haircut please.", then_hear="is that right?")
     assert [event["fields"] for event in caller.events("held")] == [["day"]]
 
 
@@ -79,20 +78,19 @@ async def test_a_spoken_call_with_a_barge_in_is_booked(serve, ring):
 
 
 async def test_a_hang_up_on_a_held_save_keeps_the_value_unconfirmed(serve, ring):
-    async with serve(eager=True) as server:
+    async with serve() as server:
         async with ring(server.url, "maria") as caller:
             await reach_a_held_day(caller)
             assert server.state("maria").values.day is None
         await server.until(lambda: "Call over (ended)" in server.log)
 
         state = server.state("maria")
-        assert (state.values.service, state.values.day) == ("haircut", tomorrow())
-        assert state.is_confirmed("service")
+        assert (state.values.service, state.values.day) == (None, tomorrow())
         assert not state.is_confirmed("day")
 
 
 async def test_a_hang_up_in_mid_sentence_drops_the_held_value(serve, ring):
-    async with serve(eager=True) as server:
+    async with serve() as server:
         async with ring(server.url, "maria") as caller:
             await reach_a_held_day(caller)
             turns = len(caller.data("user-started-speaking"))
@@ -101,7 +99,7 @@ async def test_a_hang_up_in_mid_sentence_drops_the_held_value(serve, ring):
         await server.until(lambda: "Call over (ended)" in server.log)
 
         values = server.state("maria").values
-        assert (values.service, values.day) == ("haircut", None)
+        assert (values.service, values.day) == (None, None)
         assert "Dropped: ['unclear_speech']" in server.log
 
 
@@ -123,7 +121,7 @@ async def test_a_caller_who_rings_back_continues_with_a_short_answer(serve, ring
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
 async def test_a_signal_settles_every_open_call_and_stops_the_server(serve, ring, number):
-    async with serve(eager=True) as server, ring(server.url, "first") as first:
+    async with serve() as server, ring(server.url, "first") as first:
         await reach_a_held_day(first)
         async with ring(server.url, "second") as second:
             await reach_a_held_day(second)

@@ -10,23 +10,12 @@ from pathlib import Path
 
 import speech_models
 
-from examples.salon import stand_in
 from examples.salon.agent import Booking
 from examples.salon.store import Store
-from pipecat_unmute import CallState, ToolCall
+from pipecat_unmute import CallState
 
 _ROOT = Path(__file__).parents[2]
 _NOT_INHERITED = ("OPENAI_", "GOOGLE_", "GEMINI_", "DAILY_", "PIPECAT_")
-
-
-class EagerStandIn(stand_in.StandIn):
-    """Calls `finish` as it proposes a day that the caller gave earlier, without their answer."""
-
-    async def stream(self, request):
-        async for part in super().stream(request):
-            yield part
-            if isinstance(part, str) and part.startswith("You'd like to come on"):
-                yield ToolCall("finish", {"day": self._listen(request, None).values["day"]})
 
 
 def only_loopback(**_):
@@ -47,7 +36,7 @@ def settings(folder):
 class Server:
     """Use it with `async with`. An error inside the block carries its log."""
 
-    def __init__(self, folder, *, eager=False):
+    def __init__(self, folder):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
@@ -56,7 +45,7 @@ class Server:
         env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         env |= settings(folder) | {"PYTHONPATH": str(_ROOT), "OMP_NUM_THREADS": "1"}
         # The runner would take keys and ICE servers from a developer's .env file.
-        env |= {"PYTHON_DOTENV_DISABLED": "1", "EAGER": "1" if eager else ""}
+        env |= {"PYTHON_DOTENV_DISABLED": "1"}
         command = [sys.executable, "-u", __file__, "-t", "webrtc"]
         command += ["--host", "127.0.0.1", "--port", str(self._port)]
         with self._log.open("w") as log:
@@ -99,6 +88,4 @@ if __name__ == "__main__":
     import aioice.ice
 
     aioice.ice.get_host_addresses = only_loopback
-    if os.environ["EAGER"]:
-        stand_in.StandIn = EagerStandIn
     runpy.run_module("examples.salon.voice", run_name="__main__", alter_sys=True)
