@@ -29,9 +29,11 @@ def on_answer(scene: Scene) -> list[Decision]:
         return _agreed(scene)
     if stance == "yes_and_more":
         return [requests.agreement_check(scene)]
-    if stance == "unclear":
+    said = scene.hearing.latest(pending.answers).utterance
+    is_leaving = said.has("farewell") and not said.has("okay")
+    if stance == "unclear" and not is_leaving:
         return _ask_yes_or_no(scene)
-    is_bare = not scene.hearing.latest(pending.answers).utterance.unknown
+    is_bare = not said.unknown
     if stance == "no" and pending.is_of_early_values:
         # A bare no does not say which one is wrong, so each step asks for its own.
         undo: list[Decision] = [Undo(_still_unagreed(scene)), EndStep("went_back")]

@@ -80,6 +80,8 @@ def call_to_read(scene: Scene) -> ToolCall | None:
         return None
     if visit.read_back is None:
         return arguments.from_state(scene)
+    if _stance(scene) == "unclear" and scene.hearing.latest().utterance.has("farewell"):
+        return None
     try:
         return arguments.settled(scene, visit.read_back.call)
     except InvalidValue:
