@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pipecat_unmute import limits
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped, Source
 from pipecat_unmute.model import Json, ToolCall
@@ -28,7 +29,12 @@ def start_task(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
 
 
 def from_finish(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
-    """Take the later steps' values out of a `finish`, whatever becomes of its own."""
+    """Take the other steps' values out of a `finish`, whatever becomes of its own."""
+    return [*_corrections_in(scene, call, source), *later_values(scene, call, source)]
+
+
+def later_values(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
+    """Hold what a call gives for the steps after the open one."""
     extras = scene.extras.after(scene.step)
     given = _arguments_for(call.arguments, extras)
     if not given:
@@ -103,6 +109,18 @@ def is_taken_back(scene: Scene, values: Json) -> bool:
         if finding in ("ruled_out", "replaced"):
             return True
     return False
+
+
+def _corrections_in(scene: Scene, call: ToolCall, source: Source) -> list[Reopen]:
+    """To "Dana, and make it Friday", a model may put the new day in the name's `finish`."""
+    earlier = scene.route.earlier(scene.step)[-limits.NEARBY_STEPS :]
+    own = scene.step.finish.parameters["properties"]
+    extras = scene.extras.of_steps(step for step in earlier if scene.route.is_done(step))
+    extras = {name: extra for name, extra in extras.items() if name not in own}
+    if not _arguments_for(call.arguments, extras):
+        return []
+    taken = take(scene, call.arguments, extras, _exchanges(scene, source))
+    return [decision for decision in taken if isinstance(decision, Reopen)]
 
 
 def _may_bear_on(scene: Scene, part: Part, exchange: Exchange) -> bool:

@@ -87,7 +87,7 @@ def unagreed_values(scene: Scene) -> list[Decision]:
         for name, provisional in scene.route.provisional.items()
         if (origin := scene.state.origin(name)) and origin.source == "early"
     }
-    objects = _ends_on_an_objection(scene)
+    objects = _ends_on_an_objection(scene) or _refused_the_read_back(scene)
     undone = {
         name: step for name, step in saved_early.items() if objects or scene.route.is_rerun(step)
     }
@@ -121,7 +121,8 @@ def next_early_values(scene: Scene) -> list[Decision]:
         return [ReleaseEarly(step, "invalid")]
     # A step that must run still does, if the call is resumed.
     ends_step = early.can_pass(scene, step)
-    return [ReleaseEarly(step), Save(step, values, change, "call_end", ends_step)]
+    # As "early" values, they are put to the caller in that call before its task ends.
+    return [ReleaseEarly(step), Save(step, values, change, "early", ends_step)]
 
 
 def _as_last_said(scene: Scene, name: str, value: object) -> object:
@@ -134,6 +135,21 @@ def _as_last_said(scene: Scene, name: str, value: object) -> object:
 def _ends_on_an_objection(scene: Scene) -> bool:
     """Whether the last words are a plain no or a doubt that ended no step."""
     return scene.visit.step is not None and _objects_to_hold(scene, {})
+
+
+def _refused_the_read_back(scene: Scene) -> bool:
+    """Whether the open read-back got a no, and nothing shows which of its values was wrong."""
+    pending = scene.visit.read_back
+    if pending is None or (pending.proposal and not pending.is_of_early_values):
+        return False
+    if scene.must_go_back:
+        return False
+    answers = [
+        exchange.answer.utterance
+        for exchange in scene.hearing.exchanges()
+        if exchange.line.utterance.text.endswith(pending.line)
+    ]
+    return bool(answers) and answers[-1].stance == "no"
 
 
 def _was_taken_back(scene: Scene) -> bool:

@@ -33,7 +33,8 @@ def on_call(scene: Scene, call: ToolCall, calls: Sequence[ToolCall]) -> list[Dec
     names = call.arguments.get("steps") or [step.name for step in implied]
     named = scene.route.steps_named(scene.step, names)
     if isinstance(named, str):
-        return [Refuse(call, named)]
+        # A held value's step has not run, so its new value only takes the old one's place.
+        return [*early.later_values(scene, call, "finish"), Refuse(call, named)]
     chosen = [
         step
         for step in dict.fromkeys([*named, *implied])
