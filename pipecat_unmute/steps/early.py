@@ -1,7 +1,7 @@
 """Values that the model gives for steps that are not open: which are taken, and which last."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipecat_unmute import limits
 from pipecat_unmute.errors import InvalidValue
@@ -18,6 +18,14 @@ from pipecat_unmute.values.evidence import Exchange, Part
 from pipecat_unmute.values.language import squash
 from pipecat_unmute.values.spoken import is_absent, property_named
 from pipecat_unmute.values.store import only
+
+
+class Unreadable(NamedTuple):
+    """A value that does not fit its field, and the reason in words for the model."""
+
+    step: Step
+    dropped: Dropped
+    reason: str
 
 
 def start_task(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
@@ -51,7 +59,7 @@ def take(
 ) -> list[Decision]:
     """Hold the values that the caller said. For a step that is done, they are a correction."""
     given, unreadable = read(scene, arguments, extras)
-    decisions: list[Decision] = [*unreadable]
+    decisions: list[Decision] = [failure.dropped for failure in unreadable]
     others = _other_values(scene, arguments, extras)
     for step, values in given.items():
         is_done = scene.route.is_done(step)
@@ -61,9 +69,11 @@ def take(
         if is_done and scene.route.acted_on(step):
             new = {}
         said = _said(scene, step, new, others, exchanges[-1:] if is_done else exchanges)
-        others |= said
         if unsaid := only(new, new.keys() - said.keys()):
             decisions.append(Dropped(step.name, unsaid, "no_evidence"))
+            if not is_done:
+                said |= _heard_instead(scene, unsaid, others | said)
+        others |= said
         if said and (is_done or scene.route.is_rerun(step)):
             if not scene.route.repeats_old_answer(step, said):
                 decisions.append(Reopen(step, Correction(said, by_model=True)))
@@ -74,7 +84,7 @@ def take(
 
 def read(
     scene: Scene, arguments: Mapping[str, Any], extras: Mapping[str, Extra]
-) -> tuple[dict[Step, Json], list[Dropped]]:
+) -> tuple[dict[Step, Json], list[Unreadable]]:
     """The clean values among a call's arguments, by step, and those that cannot be read."""
     given: dict[Step, Json] = {}
     unreadable = []
@@ -85,8 +95,9 @@ def read(
         try:
             value = bounded(name, arguments[key])
             value = scene.reader.read(name, value, scene.plan.fields[variable])
-        except InvalidValue:
-            unreadable.append(Dropped(step.name, {variable: value}, "invalid"))
+        except InvalidValue as error:
+            dropped = Dropped(step.name, {variable: value}, "invalid")
+            unreadable.append(Unreadable(step, dropped, str(error)))
             continue
         if not is_absent(value) and value not in ([], {}):
             given.setdefault(step, {})[variable] = value
@@ -141,6 +152,16 @@ def _said(scene: Scene, step: Step, values: Json, others: Json, exchanges: list[
         and weighing.backing_of(scene, name, others | values, exchanges) in ("caller", "partly")
     }
     return said | only(values, step.inferred) if said else {}
+
+
+def _heard_instead(scene: Scene, wrong: Json, others: Json) -> Json:
+    """Small models get dates wrong, so the caller's own is taken if only this field could be it."""
+    found = {}
+    for name, value in wrong.items():
+        heard = weighing.heard_instead(scene, name, value, is_wrong=True)
+        if heard is not None and not _copies_another(scene, name, heard, others):
+            found[name] = heard
+    return {name: value for name, value in found.items() if not scene.plan.has_rival(name)}
 
 
 def _copies_another(scene: Scene, name: str, value: Any, others: Json) -> bool:

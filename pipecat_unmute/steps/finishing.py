@@ -50,6 +50,8 @@ def on_correction(scene: Scene) -> list[Decision]:
     correction = scene.corrections[step.name]
     values = scene.route.answers(step) | correction.values
     used_up = ForgetCorrections([step.name])
+    if correction.problem:
+        return [used_up, Refuse(ToolCall("finish", correction.values), correction.problem)]
     # Newer words of the caller's, in the step itself, outrank those.
     if not correction.values or scene.visit.turns or step.tools:
         return [used_up]
@@ -73,7 +75,7 @@ def _as_proposal(scene: Scene, correction: Correction, values: Json) -> Proposal
     """A new value is confirmed at once if the model and code both find it in the last words."""
     if not correction.by_model:
         return Proposal(values, "check", vouched=values, disputed=values, is_correction=True)
-    last_words = scene.hearing.exchanges()[-1:]
+    last_words = weighing.without_questions(scene, scene.hearing.exchanges()[-1:])
     kept = values.keys() - correction.values.keys()
     sure = {name for name in kept if _was_answered(scene, name)}
     for name in correction.values:

@@ -42,13 +42,19 @@ def on_call(scene: Scene, call: ToolCall, calls: Sequence[ToolCall]) -> list[Dec
     ]
     if not chosen:
         return [Refuse(call, wording.ALREADY_CHANGED)]
+    problems = {failure.step: failure.reason for failure in unreadable}
     # With no value from the model, each step asks for it, and what code found is not used.
-    has_values = any(new.get(step) for step in chosen)
-    replaced = [step.name for step in chosen if new.get(step)]
-    decisions: list[Decision] = [ForgetCorrections(replaced), *unreadable]
-    decisions += [Reopen(step, Correction(new.get(step, {}), by_model=True)) for step in chosen]
-    if not has_values:
-        decisions.append(ForgetCorrections({*scene.corrections, *(step.name for step in chosen)}))
+    replaced = [step.name for step in chosen if new.get(step)] or list(scene.corrections)
+    decisions: list[Decision] = [ForgetCorrections(replaced)]
+    decisions += [failure.dropped for failure in unreadable]
+    for step in chosen:
+        if new.get(step) or step in problems:
+            correction = Correction(
+                new.get(step, {}), by_model=True, problem=problems.get(step, "")
+            )
+            decisions.append(Reopen(step, correction))
+        else:
+            decisions += [Reopen(step, Correction({})), ForgetCorrections([step.name])]
     return [*decisions, *_other_answers(scene, calls), EndStep("went_back")]
 
 

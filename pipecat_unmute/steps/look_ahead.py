@@ -4,7 +4,6 @@ from pipecat_unmute.steps import early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.values.evidence import kinds_of
 
 # After this many steps in a row, the model is taken for one that always talks as it finishes.
 _SPOKEN_FINISHES = 2
@@ -111,8 +110,7 @@ def _seems_answered(scene: Scene, step: Step) -> bool:
 
 
 def _kinds(scene: Scene, step: Step) -> set[object]:
-    fields = scene.plan.fields
-    return {(p.kind, p.options) for name in step.variables for p in kinds_of(fields[name])}
+    return {kind for name in step.variables for kind in scene.plan.kinds[name]}
 
 
 def _opens_with_a_request(step: Step) -> bool:

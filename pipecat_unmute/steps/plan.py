@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,6 +31,7 @@ from pipecat_unmute.spec import (
 )
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values import template
+from pipecat_unmute.values.evidence import kinds_of
 from pipecat_unmute.values.schema import field_schemas, portable
 from pipecat_unmute.values.secrecy import HIDDEN, secret_fields
 from pipecat_unmute.values.spoken import Reader, is_absent, property_named
@@ -172,6 +174,7 @@ class Plan:
     """Every step of a spec, by task.
 
     Attributes:
+        kinds: What each field can hold: each kind of value, with its choices.
         final_tasks: The tasks that end the call.
         whens: When the main agent should start each task that it can.
         tool_names: Every tool that the spec offers somewhere, and `closing_names` the closing ones.
@@ -184,6 +187,11 @@ class Plan:
         groups = groups_of(spec)
         self.spec = spec
         self.fields = fields
+        self.kinds = {
+            name: {(part.kind, part.options) for part in kinds_of(schema)}
+            for name, schema in fields.items()
+        }
+        self._fields_of_kind = Counter(kind for kinds in self.kinds.values() for kind in kinds)
         self.start = start_name(spec)
         self.prompt_reads = template.names(spec.prompt)
         _check_names("the main agent", self.prompt_reads, fields)
@@ -213,6 +221,10 @@ class Plan:
             )
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
+
+    def has_rival(self, name: str) -> bool:
+        """Whether words that give a value for this field could as well give another's."""
+        return any(self._fields_of_kind[kind] > 1 for kind in self.kinds[name])
 
     def without_secrets(self, values: Mapping[str, Any]) -> Json:
         """Values as the model may be shown them."""

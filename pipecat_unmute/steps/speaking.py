@@ -89,7 +89,7 @@ def _values_in_hand(scene: Scene) -> list[Decision]:
 def _acknowledgement(scene: Scene) -> Acknowledge:
     if scene.turn.reply_spoke:
         return Acknowledge("")
-    if scene.visit.step and (scene.route.is_done(scene.step) or _call_to_read_at_once(scene)):
+    if scene.visit.step and _call_to_read_at_once(scene):
         return Acknowledge(scene.phrases.noted_line)
     return Acknowledge(read_back.line_for_change(scene, scene.turn.unacknowledged))
 

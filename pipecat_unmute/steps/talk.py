@@ -57,7 +57,7 @@ def _leaves_no_question(scene: Scene) -> bool:
     """Whether the caller has nothing to answer, and has not asked for time or said goodbye."""
     turn = scene.turn
     visit = scene.visit
-    if visit.step is None or turn.reply_asked or turn.held_finish:
+    if visit.step is None or turn.reply_asked or turn.kept_question or turn.held_finish:
         return False
     if any(speech.read_back or speech.question == "asked" for speech in scene.openings_sent(visit)):
         return False

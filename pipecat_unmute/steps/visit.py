@@ -33,10 +33,15 @@ class Proposal:
 
 @dataclass(frozen=True, repr=False)
 class Correction:
-    """New values for a reopened step, if any. They are the model's, or else code found them."""
+    """New values for a reopened step, if any. They are the model's, or else code found them.
+
+    Attributes:
+        problem: Why the model's values cannot be read, which it is told as the step opens.
+    """
 
     values: Json
     by_model: bool = False
+    problem: str = ""
 
 
 @dataclass(eq=False, repr=False)

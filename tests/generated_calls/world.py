@@ -167,6 +167,12 @@ def replies_for(tools: Sequence[str]) -> list[Sequence[Part]]:
 
 def verdicts_for(tools: Sequence[str]) -> list[ToolCall | None]:
     """What a check may answer. None is a failure."""
-    offered = [*[ToolCall("agreed"), _ORDER] * 3, _ORDER_WITH_VALUES, FINISH, OTHER_FINISH, BAD_FINISH]
+    offered = [
+        *[ToolCall("agreed"), _ORDER] * 3,
+        _ORDER_WITH_VALUES,
+        FINISH,
+        OTHER_FINISH,
+        BAD_FINISH,
+    ]
     yes = [verdict for verdict in offered if verdict.name in tools]
     return [*yes, ToolCall("not_yet"), ToolCall("not_yet", {"steps": ["kind"]}), None]
