@@ -1,7 +1,9 @@
 """Steps that need no model: code asks the question, and takes a plain answer."""
 
+import re
 from datetime import date
 
+from pipecat_unmute import limits
 from pipecat_unmute.model import Json
 from pipecat_unmute.steps import read_back
 from pipecat_unmute.steps.decisions import AskQuestion, Decision
@@ -9,11 +11,12 @@ from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.states import QuestionState
 from pipecat_unmute.steps.visit import Proposal
 from pipecat_unmute.values import evidence
-from pipecat_unmute.values.evidence import Part
+from pipecat_unmute.values.evidence import Kind
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.plain import Question, part_asked_for, plain_value
 
 _DAYS_IN_A_WEEK = 7
+_ONLY_ASKING = frozenset({"neutral", "question", "request"})
 
 
 def question(scene: Scene) -> list[Decision]:
@@ -50,45 +53,69 @@ def plain_answer_in(scene: Scene, said: Mentions) -> Json | None:
     part = part_asked_for(schema)
     if part is None or visit.question is QuestionState.UNASKED:
         return None
-    if part.kind == "yes_no" and visit.question is not QuestionState.STANDS:
-        return None
     line = scene.hearing.understand(scene.fill_line(step.spec.ask))
-    rivals = _rivals(scene, name, part)
-    value = plain_value(Question(line, name, schema, has_rival=bool(rivals)), said)
+    # After other words a yes may be a yes to those, even if they ask nothing.
+    is_talked_over = visit.question is QuestionState.TALKED_OVER
+    if is_talked_over and (part.kind == "yes_no" or _asks_something_else(scene, line)):
+        return None
+    others = _kinds_of_other_fields(scene, name)
+    asked = Question(line, name, schema, other_kinds=frozenset().union(*others.values()))
+    value = plain_value(asked, said)
     if value is None or {name: value} in visit.declined:
         return None
+    rivals = {other for other, kinds in others.items() if part.kind in kinds}
     if part.kind == "date" and _may_mean_another_day(scene, said, value, rivals):
         return None
     return {name: value} if scene.route.fits(step, {name: value}) else None
 
 
-def _rivals(scene: Scene, name: str, part: Part) -> set[str]:
-    """The task's other fields of the same kind."""
-    fields = scene.plan.fields
-    others = {other for step in scene.plan.steps[scene.step.task] for other in step.variables}
-    kinds = {other: {p.kind for p in evidence.kinds_of(fields[other])} for other in others - {name}}
-    return {other for other in kinds if part.kind in kinds[other]}
+def _asks_something_else(scene: Scene, ask: Mentions) -> bool:
+    """Whether the agent's last words hold a question with a word that the step's does not have."""
+    own_words = {word.text for word in ask.utterance.words}
+    for sentence in re.split(r"(?<=[.!?])\s+", _last_line(scene)):
+        utterance = scene.hearing.understand(sentence).utterance
+        new_words = (word for word in utterance.words if word.text not in own_words)
+        if utterance.asks and any(not word.kinds & _ONLY_ASKING for word in new_words):
+            return True
+    return False
+
+
+def _last_line(scene: Scene) -> str:
+    """What the agent last said. An apology leaves the question before it open."""
+    speech = scene.transcript.latest_speech(limits.CHECK_MESSAGES)
+    lines = (text for role, text in reversed(speech) if role == "assistant")
+    return next((line for line in lines if line != scene.apologies.general), "")
+
+
+def _kinds_of_other_fields(scene: Scene, name: str) -> dict[str, set[Kind]]:
+    return {
+        other: {part.kind for part in evidence.kinds_of(schema)}
+        for other, schema in scene.plan.fields.items()
+        if other != name
+    }
 
 
 def _may_mean_another_day(scene: Scene, said: Mentions, value: str, rivals: set[str]) -> bool:
     """Code reads "Friday" from today, which may be wrong after "next week" or a check-in."""
     day = date.fromisoformat(value)
     inputs = scene.ledger.store.inputs()
-    others = [str(inputs[name]) for name in rivals if name in inputs]
-    # A month's name places the day, whatever was said before.
-    if said.names_a_period:
-        return False
+    others = [str(inputs[name]) for name in rivals if inputs.get(name)]
     # ISO dates sort as text.
     if any(other >= value for other in others):
         return True
+    # A month's name places the day, whatever was said before.
+    if said.names_a_period:
+        return False
     today = scene.reader.today
+    # Once days have been offered, "the second" may pick one of them.
+    may_pick = not said.calendar_words()
     for exchange in scene.hearing.exchanges():
         for earlier in (exchange.line, exchange.answer):
             if earlier is said:
                 continue
             days = {reading for mention in earlier.dates() for reading in mention.readings}
             unexplained = {other for other in days - {day} if other.isoformat() not in others}
-            if any(abs(other - today).days >= _DAYS_IN_A_WEEK for other in unexplained):
+            if any(may_pick or abs(other - today).days >= _DAYS_IN_A_WEEK for other in unexplained):
                 return True
             if earlier.names_a_period and not days:
                 return True

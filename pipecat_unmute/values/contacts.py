@@ -77,9 +77,14 @@ def read_email(text: str, language: Language) -> str:
     return validate_email(address, check_deliverability=False, allow_smtputf8=False).normalized
 
 
-def has_word_gap(text: str, language: Language) -> bool:
-    """Whether an address has two words in a row, which may be one name or may be filler."""
-    return bool(_WORD_GAP.search(with_symbols(as_spelled(tidy(text), language), language)))
+def may_hold_filler(text: str, language: Language) -> bool:
+    """Whether an address has two words in a row, or begins like the sentence "Look at x.com"."""
+    spaced = with_symbols(as_spelled(tidy(text), language), language)
+    name = fold(spaced.partition("@")[0])
+    is_common = name in language.words.not_in_an_address or (
+        name.replace("'", "").isalpha() and not Utterance(name, language.phrases).unknown
+    )
+    return bool(_WORD_GAP.search(spaced)) or (is_common and "@" not in text)
 
 
 def as_spelled(text: str, language: Language) -> str:

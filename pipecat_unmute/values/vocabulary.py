@@ -5,6 +5,66 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class AnswerWords:
+    """The words around a plain answer. With the defaults, only a bare value is one.
+
+    Attributes:
+        framing: Words beside those of `Phrases` that add nothing, as "book" in "Book Friday".
+        setting: Words that give a value or correct an earlier one, as in "Make it Friday".
+        endings: Words that can end a reply after its value, beside a yes and an okay.
+        objects: Words that can end a yes after an okay or a request, as in "I'd like that".
+        unfinished: Words that cannot end a reply, even as part of a date or a time.
+        not_plain: Patterns of replies whose words are harmless only one by one. They match the
+            reply's words, with its value as <date>, <time>, <number> or <choice>.
+        stand_ins: Words that can follow a choice in place of a noun, as in "the large one".
+        joining: Words that join two things in a question, beside "or".
+        past: Matches a question or a reply about the past.
+        birth: Matches a question whose date needs its year.
+        counting_days: Words of a date that is counted from another day, as "in 3 days" is.
+        how_many: Words that come before the thing that a question counts.
+        before_a_unit: Words that may do so in another question, as in "the weight in kilos".
+        per: Words after which a field's name no longer says what it counts.
+        people: Things to count that are people.
+        anyone: Words in a reply that count people, whatever the question called them.
+        head_count: Matches a reply that counts people with no such word, as "We are <number>".
+        companions: Matches a question whose count leaves out the caller.
+        dollars: The words for the currency of the United States.
+        minding: Matches a question to which both a yes and a no can agree.
+        asks_approval: Matches a question to which "That's fine" is a yes.
+        offers: Matches a question to which "That's fine" may be a polite no.
+        accepts: Matches a reply that takes an offer with no yes.
+        lead_in: Matches what may come before a phone number or an address.
+        lead_out: Matches what may follow one.
+    """
+
+    framing: tuple[str, ...] = ()
+    setting: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()
+    unfinished: tuple[str, ...] = ()
+    not_plain: tuple[str, ...] = ()
+    stand_ins: tuple[str, ...] = ()
+    joining: tuple[str, ...] = ()
+    past: str = "(?!)"
+    birth: str = "(?!)"
+    counting_days: tuple[str, ...] = ()
+    how_many: tuple[str, ...] = ()
+    before_a_unit: tuple[str, ...] = ()
+    per: tuple[str, ...] = ("per",)
+    people: tuple[str, ...] = ()
+    anyone: tuple[str, ...] = ()
+    head_count: str = "(?!)"
+    companions: str = "(?!)"
+    dollars: tuple[str, ...] = ()
+    minding: str = "(?!)"
+    asks_approval: str = "(?!)"
+    offers: str = "(?!)"
+    accepts: str = "(?!)"
+    lead_in: str = ""
+    lead_out: str = ""
+
+
+@dataclass(frozen=True)
 class Vocabulary:
     """What no library knows about a language. Patterns match text that `fold` has been over.
 
@@ -31,12 +91,7 @@ class Vocabulary:
         before_an_hour: Words after which a lone number is an hour, as in "at 5".
         not_numbers: Matches a number word that counts nothing, as in "that one". It is given the
             word on each side too. The default matches nothing.
-        around_an_answer: Words beside those of `Phrases` that add nothing to a plain answer.
-        bend_an_answer: Neutral words that can change the value after them, as in "by Friday".
-        people: Words which show that a number counts people.
-        how_many: The words that come before the thing that a question counts.
-        lead_in: Matches what may come before a phone number or an address.
-        lead_out: Matches what may follow one.
+        answers: The words around a plain answer.
     """
 
     symbols: Mapping[str, str] = field(default_factory=dict)
@@ -59,13 +114,95 @@ class Vocabulary:
     before_a_day: tuple[str, ...] = ()
     before_an_hour: tuple[str, ...] = ()
     not_numbers: str = "(?!)"
-    around_an_answer: tuple[str, ...] = ()
-    bend_an_answer: tuple[str, ...] = ()
-    people: tuple[str, ...] = ()
-    how_many: tuple[str, ...] = ()
-    lead_in: str = ""
-    lead_out: str = ""
+    answers: AnswerWords = field(default_factory=AnswerWords)
 
+
+_FINE = "(good|fine|ok|okay|alright|all right)"
+_BOOKING = "(appointment|booking|reservation|plan)"
+_ENGLISH_ANSWERS = AnswerWords(
+    framing=(
+        *("like", "love", "want", "wanted", "say", "go", "going", "come", "coming", "get", "have"),
+        *("take", "book", "reserve", "schedule", "set", "put", "make", "use", "try", "best"),
+        *("here", "needing", "only"),
+    ),
+    setting=("make", "it", "should", "be"),
+    endings=(
+        *("please", "thanks", "you", "cheers", "much", "me", "us", "then", "sir", "madam", "maam"),
+        *("only", "best", "do"),
+    ),
+    objects=("that", "it"),
+    unfinished=(
+        *("the", "a", "of", "in", "at", "to", "and", "from", "until", "till", "per", "this"),
+        *("next", "last", "coming", "past", "o", "oh"),
+    ),
+    not_plain=(
+        # Something more is said or asked for.
+        r"\b(and|now|those|these|everything|details|info|information|idea)\b|\ball\b(?! right)",
+        r"(?<!thank )\byou$|<date> am\b|> .*\b(an?|want|need|like|have|go)\b",
+        # The value is a bound, a guess or a degree.
+        r"\b(by|to|that|like|very|quite|pretty|much)(?<!d like)(?<!i like) (the |an? )?<",
+        r"\babout\b|\b(a|good) <date>",
+        # The caller may be saying when they cannot come.
+        r"\b(been|booked|scheduled|reserved)\b|\b(at|to|in) work\b|\bwork (on |at )?<",
+        r"(?<!to )(?<!can i )(?<!can we )\bhave\b.*<(date|time)>",
+        rf"\b(my|our) {_BOOKING} (is|was)\b",
+        # The number is an hour or a day, or counts something else, or leaves out the caller.
+        rf"\b(at|on|in|the) <number>|<number> (k|{_BOOKING}|of(?! us| them))\b",
+        r"\b(go|going|come|coming|be|im|am|me)( \w+)? with <number>|^with <number>|^me <number>",
+        r"<number>( \w+)?( \w+ing| are)? with\b",
+        # "I'm good" declines.
+        rf"\b(im|am|were|are) {_FINE}\b(?! (with|\w+ing)\b)",
+    ),
+    stand_ins=("one",),
+    joining=("and",),
+    past=r"\b(did|was|were)\b(?! you (want|need|like|wish|think|look|hop|plan|have in mind))"
+    r"|\b(last|since|happened)\b",
+    birth=r"\b(born|birth\w*|dob)\b",
+    counting_days=("in", "from"),
+    how_many=("many",),
+    before_a_unit=("in", "of"),
+    people=("people", "persons", "guests", "party", "group", "passengers", "diners", "seats"),
+    anyone=("people", "person", "persons", "party", "group"),
+    head_count=r"\b(are|were|be|for|of) <number>$|<number> of us\b",
+    companions=r"\b(bring\w*|join\w*|with you|besides|other|more|extra|additional)\b",
+    dollars=("dollar", "dollars", "buck", "bucks"),
+    minding=r"\b(mind|object)\b",
+    asks_approval=rf"^(?!.*\b(are you|feel\w*)\b).*\b({_FINE}|acceptable)( (for|with) you)?$"
+    rf"|\b({_FINE}|happy|comfortable) with\b|\b(that work|work for you)$",
+    offers=r"\b(would you like|you want|how about)\b",
+    accepts=r"\b(sounds|would be|thatd be) (good|great|nice|lovely|perfect)\b|\bthat works\b",
+    # With no comma or "it's" after it, "um" may be the start of an address.
+    lead_in=r"((yes|yeah|sure|okay|ok|um|uh)([,.] | (?=it'?s |it is |my |[\d(+][^@a-z]*$)))*"
+    r"((it|that|my (phone |email |e-mail )?(number|address|phone|email))('?s| is),? )?",
+    lead_out=r"([,.]? (please|thanks|thank you))?",
+)
+_SPANISH_ANSWERS = AnswerWords(
+    framing=("ponga", "pongame", "seria", "somos", "seremos", "solo", "fue"),
+    endings=("favor", "gracias", "mi", "senor", "senora", "entonces", "solo"),
+    unfinished=("el", "la", "las", "a", "de", "del", "en", "y", "con", "por", "para", "que"),
+    not_plain=(
+        r"\b(y|ya|todos|datos)\b|\b(la|para) una\b|> .*\b(una?|quiero|quisiera|necesito)\b",
+        r"\b(ese|esa|muy|al|de|del) <|\b(un|la|los) <date>",
+        r"\b(las?|el|en|yo) <number>|\bcon\b.*<number>|<number>(.*\bcon| de)\b",
+        r"\bestoy bien\b|\basi esta bien\b|\besta bien asi\b",
+    ),
+    joining=("y",),
+    past=r"\b(fue|ocurrio|paso|sucedio|empezo|compro|hizo|tuvo|ultim[oa]|desde cuando)\b",
+    birth=r"\b(nacio|naciste|nacimiento|birth\w*|dob)\b",
+    counting_days=("en", "dentro"),
+    how_many=("cuantos", "cuantas"),
+    before_a_unit=("en", "de"),
+    per=("per", "por"),
+    people=("personas", "comensales", "plazas", "huespedes", "people", "guests", "party"),
+    anyone=("persona", "personas"),
+    head_count=r"\b(somos|seremos|para) <number>$",
+    companions=r"\b(acompan\w*|trae\w*|con usted|contigo|mas|ademas)\b",
+    minding=r"\b(importa\w*|molesta\w*|inconveniente)\b",
+    asks_approval=r"\b(parece|viene|va) bien\b",
+    lead_in=r"((s[ií]|claro|vale|pues)([,.] | (?=es |mi )))*"
+    r"((mi (correo|tel[eé]fono|n[uú]mero) )?es (el )?)?",
+    lead_out=r"([,.]? (por favor|gracias))?",
+)
 
 _HOUR = r"(?:\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
 _PART_OF_DAY = "(?:morning|afternoon|evening|night)"
@@ -167,20 +304,7 @@ _ENGLISH = Vocabulary(
     before_an_hour=("at", "around", "about", "by", "say"),
     not_numbers=r"(the|that|this|which|no|any|first|second|third|last|other|new) one( |$)"
     r"|one (moment|second|sec|minute)",
-    around_an_answer=(
-        *("like", "love", "want", "wanted", "say", "go", "going", "come", "coming", "get", "have"),
-        *("take", "book", "reserve", "schedule", "set", "put", "make", "use", "try", "work"),
-        *("around", "best", "up", "one", "here", "needing", "only"),
-    ),
-    bend_an_answer=("by", "and", "with", "that", "those", "these", "all", "was", "been"),
-    people=(
-        *("people", "person", "persons", "guest", "guests", "party", "group", "passenger"),
-        *("passengers", "diners", "seat", "seats", "us", "we", "were", "me"),
-    ),
-    how_many=("many",),
-    lead_in=r"((yes|yeah|sure|okay|ok|um|uh)[,.] )*"
-    r"((it|that|my (phone |email |e-mail )?(number|address|phone|email))('s| is),? )?",
-    lead_out=r"([,.] (please|thanks|thank you))?",
+    answers=_ENGLISH_ANSWERS,
 )
 _SPANISH = Vocabulary(
     symbols={
@@ -276,12 +400,7 @@ _SPANISH = Vocabulary(
     decimal_points=("coma",),
     before_a_day=("el", "dia"),
     before_an_hour=("las", "la"),
-    around_an_answer=("ponga", "pongame", "sobre", "seria", "somos", "seremos", "solo", "fue"),
-    bend_an_answer=("y", "con", "ese", "esa", "todos"),
-    people=("persona", "personas", "comensales", "plazas", "somos", "seremos", "yo"),
-    how_many=("cuantos", "cuantas"),
-    lead_in=r"((s[ií]|claro|vale|pues)[,.] )*((mi (correo|tel[eé]fono|n[uú]mero) )?es (el )?)?",
-    lead_out=r"([,.] (por favor|gracias))?",
+    answers=_SPANISH_ANSWERS,
 )
 _BY_LANGUAGE = {"en": _ENGLISH, "es": _SPANISH}
 
