@@ -57,12 +57,14 @@ class Moment:
         is_opening: The step has yet to say anything.
         closing_tools: The tools of which one must succeed to end the step.
         empty_replies: How many replies to this turn were empty.
+        step_arguments: The arguments of `finish` that are this step's own, and not a later one's.
     """
 
     step: str | None = None
     is_opening: bool = False
     closing_tools: tuple[str, ...] = ()
     empty_replies: int = 0
+    step_arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pipecat_unmute import AgentSpec, CallState, TaskGroupSpec, TaskSpec, ToolCall
+from pipecat_unmute.model import Note
 from pipecat_unmute.testing import ScriptedModel, TextCall
 
 TODAY = date(2027, 1, 4)  # A Monday.
@@ -88,6 +89,17 @@ def results(request):
 def said(request):
     spoken = (m for m in request.messages if m["role"] in ("user", "assistant"))
     return [message["content"] for message in spoken if message.get("content")]
+
+
+def note(request):
+    """What follows the history: the notes that change within a step, if there are any."""
+    last = request.messages[-1]
+    return last["content"] if isinstance(last, Note) and last["role"] == "developer" else ""
+
+
+def told(request):
+    """All that the library tells the model: the system prompt and the note."""
+    return f"{request.system}\n\n{note(request)}"
 
 
 def frames_past_the_llm(call):

@@ -6,8 +6,8 @@ import traceback
 import pytest
 from intake import KINDS, SAVED, Intake
 from pydantic import BaseModel, field_validator
-from salon import TUESDAY, Booking, text_call
-from stored import INTAKE, VERSION_1, changed
+from salon import FRIDAY, TUESDAY, Booking, text_call
+from stored import INTAKE, VERSION_1, VERSION_2, changed
 
 from pipecat_unmute import CallState, Origin, SnapshotError
 from pipecat_unmute.testing import ScriptedModel
@@ -37,10 +37,23 @@ async def test_a_version_1_snapshot_opens_whole():
     assert (end.values.day, state.origin("day")) == (TUESDAY, Origin("call_end", "check_day"))
 
 
+async def test_a_version_2_snapshot_opens_whole():
+    state = CallState.restore(Intake, VERSION_2)
+    assert dict(state.values) == SAVED | {"day": TUESDAY, "extras": ["tea", "coffee"]}
+    assert {name for name in KINDS if not state.is_confirmed(name)} == {"phone", "day"}
+    written_again = json.loads(state.snapshot(secrets=True))
+    assert written_again == json.loads(VERSION_2) | {"version": 3, "early": {}}
+    async with text_call(ScriptedModel("Friday, then?"), INTAKE, state) as call:
+        await call.open()
+        assert call.step == "check_day"
+        end = await call.hang_up()
+    assert (end.values.day, state.origin("day")) == (FRIDAY, Origin("call_end", "check_day"))
+
+
 @pytest.mark.parametrize(
     ("snapshot", "message"),
     [
-        (changed(version=3), "has version 3, and this release reads versions 1 to 2"),
+        (changed(version=4), "has version 4, and this release reads versions 1 to 3"),
         (changed(version="1"), "damaged: it has no version"),
         (changed(version=True), "damaged: it has no version"),
         ("[]", "damaged: it has no version"),
@@ -58,6 +71,8 @@ async def test_a_version_1_snapshot_opens_whole():
             "does not fit Intake: it has a field that the model lacks",
         ),
         (changed(hold={"step": "check_day", "values": {"hunter2": 1}}), "that the model lacks"),
+        (changed(version=3, runs=[], early={"check_day": {"hunter2": 1}}), "that the model lacks"),
+        (changed(version=3, runs=[], early={"check_day": "hunter2"}), "damaged at early"),
     ],
     ids=lambda part: str(part)[-30:],
 )

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from salon import MEANINGS
+from salon import MEANINGS, told
 from tools import FIND, reserve
 
 from pipecat_unmute.testing import ObedientModel
@@ -11,22 +11,22 @@ LINES = MEANINGS | {"Any day.": [FIND, {"day": "2027-01-08"}], "Reserve it.": re
 
 
 class Watched:
-    """Records a model's requests, and holds up those whose prompt has `held_on` in it."""
+    """Records a model's requests, and holds up those whose prompt or note has `held_on` in it."""
 
     def __init__(self, kind=ObedientModel):
         self.model, self.requests, self.cancelled = kind(LINES), [], []
         self.held_on, self.gate, self.fail_once_on = None, asyncio.Event(), None
 
     def about(self, words):
-        return [r for r in self.requests if words in r.system and not r.must_call]
+        return [r for r in self.requests if words in told(r) and not r.must_call]
 
     async def stream(self, request):
         self.requests.append(request)
-        if self.fail_once_on and self.fail_once_on in request.system:
+        if self.fail_once_on and self.fail_once_on in told(request):
             self.fail_once_on = None
             raise RuntimeError("down")
         try:
-            if self.held_on and self.held_on in request.system:
+            if self.held_on and self.held_on in told(request):
                 await self.gate.wait()
         except asyncio.CancelledError:
             self.cancelled.append(request)

@@ -135,6 +135,7 @@ def _moment(scene: Scene, visit: Visit, step: Step | None) -> Moment:
         is_opening=step is not None and scene.has_yet_to_speak(visit),
         closing_tools=tuple(step.rules) if step and awaits_tool else (),
         empty_replies=scene.turn.empty_replies if visit is scene.visit else 0,
+        step_arguments=tuple(step.finish.parameters["properties"]) if step else (),
     )
 
 

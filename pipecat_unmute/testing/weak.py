@@ -40,20 +40,36 @@ class _Reading:
     def wanted_calls(self) -> list[ToolCall]:
         return [label for label in self.latest if isinstance(label, ToolCall)]
 
+    @property
+    def new_values(self) -> Json:
+        labels = (label for label in self.latest if isinstance(label, Mapping))
+        return {name: value for label in labels for name, value in label.items()}
+
     def call(self, name: str) -> ToolCall | None:
         """A call of this tool, if it is offered and the caller has given all that it needs."""
         if name not in self.tools or any(label is False for label in self.latest):
             return None
-        parameters = self.tools[name].parameters
-        if not self.values.keys() >= set(parameters.get("required", ())):
+        if not self.values.keys() >= set(self.tools[name].parameters.get("required", ())):
             return None
-        return ToolCall(
-            name, {k: v for k, v in self.values.items() if k in parameters["properties"]}
-        )
+        return ToolCall(name, self.taken_by(name, self.values))
+
+    def taken_by(self, name: str, values: Json) -> Json:
+        """Those of the values that this tool has an argument for."""
+        properties = self.tools[name].parameters["properties"]
+        return {key: value for key, value in values.items() if key in properties}
+
+    def own_arguments(self, name: str) -> Sequence[str]:
+        """A tool's arguments, without those that `finish` takes for later steps."""
+        if name == "finish":
+            return self.request.moment.step_arguments
+        return [*self.tools[name].parameters["properties"]] if name in self.tools else []
 
 
 class ObedientModel:
     """Asks for what a step needs, and calls `finish` in silence once the caller has given it.
+
+    It passes every value that it knows to a task's tool and to `finish`, and the values in the
+    caller's latest words to `go_back_to_step`.
 
     Args:
         meanings: What each of the caller's lines means: a dict of the values it gives, a
@@ -94,13 +110,13 @@ class ObedientModel:
             if label.name == "go_back_to_step":
                 return [reading.call("finish") or ToolCall("not_yet", label.arguments)]
             if label.name in reading.tools:
-                return [ToolCall(label.name)]
+                return [self._with_values(reading, label)]
         return [reading.call("finish") or ToolCall("not_yet")]
 
     def _reply(self, reading: _Reading) -> Answer:
         for wanted in () if reading.is_opening else reading.wanted_calls:
             if wanted.name in reading.tools and wanted.name not in reading.tried:
-                return [ToolCall(wanted.name, wanted.arguments)]
+                return [self._with_values(reading, wanted)]
         if closing_tools := reading.request.moment.closing_tools:
             tool = closing_tools[0]
             call = None if tool in reading.tried else reading.call(tool)
@@ -109,15 +125,29 @@ class ObedientModel:
             return [self._question(reading, "ask_to_confirm")]
         if "finish" not in reading.tools:
             return ["Is there anything else?" if reading.tools else "Goodbye."]
-        finish = None if "finish" in reading.tried else reading.call("finish")
+        finish = None if "finish" in reading.tried else self._finish(reading)
         if finish is None:
             return [self._question(reading, "finish")]
         return self._open(reading, finish) if reading.is_opening else self._end(finish)
 
+    def _finish(self, reading: _Reading) -> ToolCall | None:
+        return reading.call("finish")
+
+    def _with_values(self, reading: _Reading, wanted: ToolCall) -> ToolCall:
+        """The call that the caller asked for. The label's own arguments win."""
+        values = reading.taken_by(wanted.name, self._volunteered(reading, wanted.name))
+        return ToolCall(wanted.name, {**values, **wanted.arguments})
+
+    def _volunteered(self, reading: _Reading, tool: str) -> Json:
+        if tool == "go_back_to_step":
+            return reading.new_values
+        is_in_step = "leave_task" in reading.tools
+        return {} if is_in_step else reading.values
+
     def _question(self, reading: _Reading, tool: str) -> str:
         if reading.result and "refused" not in reading.result:
             return "I have the result."
-        names = reading.tools[tool].parameters["properties"] if tool in reading.tools else ()
+        names = reading.own_arguments(tool)
         return f"What is the {' and '.join(names)}?" if names else "Shall we go on?"
 
     def _open(self, reading: _Reading, finish: ToolCall) -> Answer:
@@ -142,7 +172,20 @@ class ForgetfulModel(ObedientModel):
 
 
 class EagerModel(ObedientModel):
-    """Calls `finish` as a step opens, if the caller gave its values earlier."""
+    """Calls `finish` as a step opens, if the caller gave its values earlier.
+
+    Its replies give only the open step's own values, so no step is passed before it opens.
+    """
+
+    def _finish(self, reading: _Reading) -> ToolCall | None:
+        finish = super()._finish(reading)
+        if finish is None:
+            return None
+        own = reading.own_arguments("finish")
+        return ToolCall("finish", {k: v for k, v in finish.arguments.items() if k in own})
+
+    def _volunteered(self, reading: _Reading, tool: str) -> Json:
+        return {}
 
     def _open(self, reading: _Reading, finish: ToolCall) -> Answer:
         return [f"I have {', '.join(map(str, finish.arguments.values()))}. Is that right?", finish]
@@ -168,6 +211,8 @@ class SilentModel(ObedientModel):
 
 class InventingModel(ObedientModel):
     """Calls `finish` whatever the caller says, and makes up the values that they did not give.
+
+    It makes up later steps' values too, for a task's tool and for `finish`.
 
     Args:
         inventions: The values that it makes up, by name.

@@ -17,16 +17,17 @@ async def test_an_unused_request_is_cancelled_and_leaves_no_trace():
     model = Watched()
     async with at_service(model) as call:
         model.held_on = "Ask which day"
-        assert await call.say("Hmm.") == ["What is the service?"]
+        # These words look like the answer, and the model takes them for none.
+        assert await call.say("Perhaps a haircut.") == ["What is the service?"]
         assert model.cancelled == model.about("Ask which day") != []
         assert "day" not in str(call.context.messages)
 
 
 async def test_an_unused_request_never_runs_a_tool():
     diary, model = Diary(), Watched()
-    model.model.meanings = LINES | {"Friday, hmm.": {"day": "2027-01-08"}}
+    model.model.meanings = LINES | {"Perhaps a haircut, on Friday.": {"day": "2027-01-08"}}
     async with at_service(model, diary.closing_step()) as call:
-        await call.say("Friday, hmm.")
+        await call.say("Perhaps a haircut, on Friday.")
         assert model.about("Reserve the day")
         assert not diary.runs
         await call.say("A haircut.")

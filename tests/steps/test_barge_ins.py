@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from manual_host import ManualHost
 from pipecat.frames.frames import LLMRunFrame
-from salon import DAY, FINISH_TUESDAY, NAME, TODAY, Booking, agent, events, finish, in_step
+from salon import DAY, FINISH_TUESDAY, NAME, TODAY, Booking, agent, events, finish, in_step, note
 from tools import FIND, Diary, reserve
 
 from pipecat_unmute import CallState, CallTasks, Saved, ToolCall
@@ -98,7 +98,7 @@ def test_a_veto_is_answered_even_if_the_app_interrupted_its_check():
     check = host.tasks.next()
     host.tasks.interrupted()
     host.tasks.decided(check, ToolCall("not_yet"))
-    assert "reserve has not run yet" in host.tasks.next().request.system
+    assert "reserve has not run yet" in note(host.tasks.next().request)
 
 
 def test_a_reply_that_is_interrupted_twice_is_still_owed():

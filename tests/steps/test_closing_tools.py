@@ -17,6 +17,7 @@ from salon import (
     in_step,
     results,
     text_call,
+    told,
     tool_names,
 )
 from situations import HAIRCUT, RAN_ONCE, closing
@@ -183,7 +184,7 @@ async def test_the_next_step_knows_the_result_even_if_say_is_cut_short():
 async def test_a_tool_that_answered_is_not_in_doubt():
     async with closing(Diary({"status": "full"}), reserve(), "It is full.") as call:
         await call.say("Friday.")
-        assert "may already have run" not in call.model.requests[-1].system
+        assert "may already have run" not in told(call.model.requests[-1])
 
 
 async def test_words_during_the_last_tool_are_answered_before_the_call_ends():

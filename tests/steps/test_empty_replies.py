@@ -16,6 +16,7 @@ from salon import (
     finish,
     in_step,
     text_call,
+    told,
     tool_names,
 )
 from tools import FIND, Diary
@@ -30,7 +31,7 @@ ALL_EMPTY = [""] * (1 + EMPTY_REPLY_ATTEMPTS)
 async def test_each_retry_adds_a_different_note():
     async with in_step("", " \n", "", "Which day?") as call:
         assert await call.say("Hmm.") == ["Which day?"]
-        first, *retries = (request.system for request in call.model.requests[2:])
+        first, *retries = (told(request) for request in call.model.requests[2:])
         assert len({first, *retries}) == 4
         for system in retries:
             assert "last response was" in system
@@ -48,7 +49,7 @@ async def test_an_interrupted_reply_is_not_empty():
         await call.until(lambda: len(call.model.requests) == 3)
         await call.say("Well.")
         assert len(call.model.requests) == 4
-        assert "empty" not in call.model.requests[-1].system
+        assert "empty" not in told(call.model.requests[-1])
 
 
 async def test_after_a_tools_result_the_retry_offers_only_finish_and_it_is_not_held():
@@ -56,7 +57,7 @@ async def test_after_a_tools_result_the_retry_offers_only_finish_and_it_is_not_h
     async with in_step(FIND, "", finish(day="2027-01-08"), "Your name?", steps=steps) as call:
         assert await call.say("Any day.") == ["Your name?"]
         assert tool_names(call.model.requests[-2]) == ["finish"]
-        assert "Use the tool's result" in call.model.requests[-2].system
+        assert "Use the tool's result" in told(call.model.requests[-2])
         assert call.state.values.day == FRIDAY
 
 
@@ -79,7 +80,7 @@ async def test_a_non_blocking_step_fails_and_its_group_carries_on():
         assert await call.say("Friday.") == ["Your name?"]
         assert events(call, StepEnded) == [StepEnded("book", "choose_day", "failed")]
         await call.say("Dana.")
-        assert "could not be completed: choose_day" in call.model.requests[-1].system
+        assert "could not be completed: choose_day" in told(call.model.requests[-1])
 
 
 async def test_a_provider_error_gets_an_apology_and_the_call_goes_on():
@@ -102,7 +103,7 @@ async def test_any_other_retry_keeps_the_steps_tools(before):
 async def test_empty_replies_are_retried_differently_and_then_apologised_for():
     async with in_step(*[""] * 9) as call:
         assert await call.say("Tuesday.") == [call.flows.tasks.gave_up_line]
-        assert len({request.system for request in call.model.requests[2:]}) == 4
+        assert len({told(request) for request in call.model.requests[2:]}) == 4
 
 
 async def test_an_empty_reply_is_asked_again_without_waiting_for_a_check():

@@ -10,6 +10,7 @@ from salon import (
     events,
     finish,
     in_step,
+    note,
     results,
     tool_names,
 )
@@ -37,7 +38,7 @@ async def test_after_a_silent_early_finish_the_model_reads_that_it_must_ask():
 async def test_an_accepted_finish_releases_the_hold():
     async with holding(CORRECTED, "Name?") as call:
         await call.say("No, Friday.")
-        assert "2027-01-05" in call.model.requests[-2].system
+        assert "2027-01-05" in note(call.model.requests[-2])
         end = await call.hang_up()
         assert (end.values.day, end.dropped) == (FRIDAY, ())
         assert "day" in end.confirmed

@@ -9,7 +9,7 @@ from situations import at_service, name_step
 from tools import FIND, HOURS, Diary
 from watched import LINES, Watched
 
-from pipecat_unmute import CallState, CallTasks, TaskSpec, ToolCall, limits
+from pipecat_unmute import CallState, CallTasks, TaskSpec, ToolCall
 from pipecat_unmute.steps.actions import Ask, Check, Reply
 from pipecat_unmute.testing import ChattyModel, ForgetfulModel, ScriptedModel
 
@@ -49,8 +49,12 @@ async def test_starting_and_ending_a_task_take_one_round_trip_too(held_on, lines
 async def test_it_can_be_turned_off():
     model = Watched()
     async with at_service(model, look_ahead=False) as call:
-        await call.say("Hmm.")
+        model.held_on = "Ask which service"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: len(model.about("Ask which service")) == 2)
         assert not model.about("Ask which day")
+        model.gate.set()
+        assert await call.wait() == ["What is the day?"]
 
 
 @pytest.mark.parametrize("kind", [ChattyModel, ForgetfulModel])
@@ -108,16 +112,24 @@ async def test_none_is_sent_for_a_fixed_opening(opening):
     model = Watched()
     day = TaskSpec("choose_day", "Ask which day.", announce="Day?", opening=opening)
     async with at_service(model, day) as call:
-        await call.say("Hmm.")
+        # These words look like the answer, and the model takes them for none.
+        await call.say("Perhaps a haircut.")
+        assert call.step == "choose_service"
         assert not model.about("Ask which day")
 
 
-async def test_early_requests_stop_in_a_step_that_drags_on():
+async def test_in_a_step_that_drags_on_only_words_that_look_like_the_answer_send_one():
     model = Watched()
     async with at_service(model) as call:
-        for _ in range(limits.LOOK_AHEAD_TURNS + 3):
-            await call.say("Hmm.")
-        assert len(model.about("Ask which day")) <= limits.LOOK_AHEAD_TURNS
+        for line in ("Hmm.", "Is there parking?", "Let me think.") * 2:
+            await call.say(line)
+        assert not model.about("Ask which day")
+        model.held_on = "Ask which service"
+        await call.say("A haircut.", wait=False)
+        await call.until(lambda: model.about("Ask which day"))
+        model.gate.set()
+        assert await call.wait() == ["What is the day?"]
+        assert len(model.about("Ask which day")) == 1
 
 
 async def test_the_reply_to_a_veto_is_requested_beside_the_check_of_a_yes():
@@ -151,7 +163,7 @@ async def test_a_model_that_talks_as_it_finishes_stops_costing_a_discarded_reque
     async with at_service(model) as call:
         for line in ("A haircut.", "Tuesday.", "Dana."):
             await call.say(line)
-        openings = [r for r in model.about("Ask their name") if "just begun" in r.system]
+        openings = [r for r in model.about("Ask their name") if r.moment.is_opening]
         assert (len(openings), len(model.about("book has just finished"))) == (2, 1)
 
 
@@ -173,7 +185,7 @@ def test_a_tasks_opening_is_guessed_only_beside_the_first_reply_to_the_callers_w
     tasks = CallTasks(agent(), CallState(Booking), today=TODAY)
     tasks.turn([], said=0)
     assert (isinstance(tasks.next(), Ask), tasks.ahead()) == (True, None)
-    tasks.turn([{"role": "user", "content": "When are you open?"}])
+    tasks.turn([{"role": "user", "content": "I want to book. When are you open?"}])
     ask = tasks.next()
     assert tasks.ahead().request.moment.step == "choose_service"
     tasks.replied(ask, Reply(calls=[HOURS]))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from pydantic import BaseModel
-from salon import DAY, FRIDAY, Booking, agent, finish, in_step, text_call
+from salon import DAY, FRIDAY, Booking, agent, finish, in_step, text_call, told
 
 from pipecat_unmute import (
     AgentSpec,
@@ -117,8 +117,8 @@ async def test_a_task_that_ran_no_step_is_not_finished_and_does_not_end_the_call
     model = ScriptedModel(ToolCall("book"), "Nothing to do.")
     async with text_call(model, agent(skipped, then="end"), CallState(Booking)) as call:
         await call.say("I want to book.")
-        assert "finished" not in model.requests[-1].system
-        assert "had no step to run" in model.requests[-1].system
+        assert "finished" not in told(model.requests[-1])
+        assert "had no step to run" in told(model.requests[-1])
         assert (call.is_over, call.state.runs, call.state.unfinished) == (False, (), ())
         assert json.loads(call.state.snapshot())["finished"] == []
 

@@ -15,6 +15,7 @@ from salon import (
     events,
     finish,
     in_step,
+    note,
     said,
     text_call,
 )
@@ -31,7 +32,7 @@ async def test_an_announcement_comes_before_a_generated_opening():
     async with in_step(FINISH_TUESDAY, "Your name?", steps=steps) as call:
         assert await call.say("Tuesday.") == ["Tuesday, January 5, 2027 it is.", "Your name?"]
         assert "Tuesday, January 5, 2027 it is." in said(call.model.requests[-1])
-        assert "just begun" in call.model.requests[-1].system
+        assert note(call.model.requests[-1]).startswith("Your task now: Ask their name.")
 
 
 async def test_a_fixed_opening_that_never_played_is_spoken_again():
@@ -81,10 +82,10 @@ def test_a_step_whose_opening_is_on_its_way_is_not_told_to_open():
     host = ManualHost(DAY, NAME)
     host.caller("Tuesday.")
     host.model(finish(day="2027-01-05"))
-    assert "just begun" in host.model("Your name?", FIND, ToolCall("book")).request.system
+    assert "Your task now" in note(host.model("Your name?", FIND, ToolCall("book")).request)
     host.tasks.next()
     host.tasks.tool_returned(FIND, {})
-    assert "just begun" not in host.tasks.next().request.system
+    assert note(host.tasks.next().request) == ""
 
 
 def test_the_apps_own_greeting_opens_the_first_step():

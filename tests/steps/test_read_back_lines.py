@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from intake import Policy
 from pydantic import BaseModel, Field
-from salon import DAY, NAME, SERVICE, Booking, finish, in_step
+from salon import DAY, NAME, SERVICE, Booking, finish, in_step, told
 from situations import HAIRCUT
 from tools import HOURS, Diary, reserve
 
@@ -78,7 +78,7 @@ async def test_a_step_that_a_read_back_confirms_is_done_only_once():
     async with in_step(*replies, "Okay.", steps=[SERVICE, DAY, close, NAME]) as call:
         for line in ("Just a trim.", "Friday.", "Yes.", "Forget it."):
             await call.say(line)
-        assert call.model.requests[-1].system.count("choose_service") == 1
+        assert told(call.model.requests[-1]).count("choose_service") == 1
 
 
 async def test_a_tools_figure_is_not_spoken_again_though_it_is_unconfirmed():

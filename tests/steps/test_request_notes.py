@@ -14,8 +14,10 @@ from salon import (
     agent,
     finish,
     in_step,
+    note,
     said,
     text_call,
+    told,
     tool_names,
 )
 from situations import HAIRCUT, back, closing, holding, read_back
@@ -29,7 +31,7 @@ from pipecat_unmute.testing import ScriptedModel
 
 
 def repeated(request):
-    return [message["content"] for message in request.messages if message["role"] == "developer"]
+    return [line for line in note(request).splitlines() if line.startswith("Your task now")]
 
 
 async def test_short_instructions_are_repeated_last_only_as_the_step_opens():
@@ -48,7 +50,7 @@ async def test_short_instructions_are_repeated_last_only_as_the_step_opens():
 )
 async def test_other_steps_instructions_are_not_repeated(step):
     async with in_step(steps=[step]) as call:
-        assert repeated(call.model.requests[-1]) == []
+        assert note(call.model.requests[-1]) == wording.BEGUN
 
 
 async def test_a_retry_is_not_told_to_ask_for_an_answer_that_no_check_has_read():
@@ -65,10 +67,18 @@ def test_a_retry_with_no_answer_to_use_is_told_to_ask_again():
 
 
 async def test_only_a_steps_opening_is_told_that_it_has_just_begun():
+    async with in_step("Which day?", steps=[Diary().lookup_step()]) as call:
+        await call.say("Hmm.")
+        assert [note(request) for request in call.model.requests] == ["", wording.BEGUN, ""]
+        assert [r.moment.is_opening for r in call.model.requests] == [False, True, False]
+
+
+async def test_the_moment_tells_the_steps_own_arguments_from_a_later_steps():
     async with in_step("Which day?") as call:
         await call.say("Hmm.")
-        assert [wording.BEGUN in r.system for r in call.model.requests] == [False, True, False]
-        assert [r.moment.is_opening for r in call.model.requests] == [False, True, False]
+        request = call.model.requests[-1]
+        assert [*request.tools[0].parameters["properties"]] == ["day", "name"]
+        assert request.moment.step_arguments == ("day",)
 
 
 async def test_the_model_is_told_that_the_caller_has_not_spoken_only_before_anyone_has():
@@ -103,14 +113,14 @@ async def test_a_closing_step_is_told_that_a_tool_which_raised_may_have_run():
         await call.say("Friday.")
         await call.say("Oh.")
         before, after = call.model.requests[-2:]
-        assert "may already have run" not in before.system
-        assert "reserve may already have run" in after.system
+        assert "may already have run" not in told(before)
+        assert "reserve may already have run" in note(after)
 
 
 async def test_the_reply_to_a_no_is_told_what_was_read_back():
     async with read_back("Which day, then?") as call:
         await call.say("No.")
-        prompt = call.model.requests[-1].system
+        prompt = note(call.model.requests[-1])
         assert "reserve has not run yet" in prompt
         assert '{"day": "2027-01-08"}' in prompt
 
@@ -118,8 +128,8 @@ async def test_the_reply_to_a_no_is_told_what_was_read_back():
 async def test_the_reply_and_its_check_are_told_what_is_held():
     async with holding("Is Tuesday right?") as call:
         await call.say("Hmm.")
-        for request in (call.model.requests[-1], call.model.check_requests[-1]):
-            assert 'Not saved yet: {"day": "2027-01-05"}' in request.system
+        for text in (note(call.model.requests[-1]), call.model.check_requests[-1].system):
+            assert 'Not saved yet: {"day": "2027-01-05"}' in text
 
 
 def test_the_next_steps_early_request_is_not_told_what_this_step_holds():
@@ -128,8 +138,8 @@ def test_the_next_steps_early_request_is_not_told_what_this_step_holds():
     host.model(HAIRCUT)
     host.tasks.played(host.model("Tuesday, right?", FINISH_TUESDAY).speech)
     host.caller("Yes, that is the one.")
-    assert "Not saved yet" in host.tasks.next().request.system
-    assert "Not saved yet" not in host.tasks.ahead().request.system
+    assert "Not saved yet" in note(host.tasks.next().request)
+    assert "Not saved yet" not in told(host.tasks.ahead().request)
 
 
 def test_the_next_steps_early_request_is_not_told_of_this_steps_empty_reply():
@@ -141,7 +151,7 @@ def test_the_next_steps_early_request_is_not_told_of_this_steps_empty_reply():
     host.tasks.replied(host.tasks.next(), Reply(withheld=True))
     assert isinstance(host.tasks.next(), Check)
     early = host.tasks.ahead().request
-    assert "empty" not in early.system
+    assert "empty" not in told(early)
     assert tool_names(early) == ["finish", "leave_task", "go_back_to_step"]
 
 
@@ -178,7 +188,7 @@ async def test_the_last_check_is_told_what_was_held():
 async def test_the_main_agent_is_told_to_say_goodbye_and_not_to_carry_on():
     async with in_step(finish(name="Dana"), "Goodbye.", spec=agent(NAME, then="end")) as call:
         await call.say("Dana.")
-        prompt = call.model.requests[-1].system
+        prompt = told(call.model.requests[-1])
         assert "Say a short goodbye" in prompt
         assert "carry on" not in prompt
 
@@ -187,24 +197,25 @@ async def test_a_task_is_news_as_it_finishes_and_is_listed_as_finished_afterward
     async with in_step(finish(name="Dana"), "Done.", "Yes?", steps=[NAME]) as call:
         await call.say("Dana.")
         await call.say("Hello?")
-        news, later = (request.system for request in call.model.requests[-2:])
-        assert news.endswith("2027-01-04.\n\n" + wording.JUST_FINISHED.format(task="book"))
-        assert later.endswith("2027-01-04.\n\n" + wording.FINISHED.format(tasks="book"))
+        news, later = call.model.requests[-2:]
+        assert (note(news), note(later)) == (wording.JUST_FINISHED.format(task="book"), "")
+        assert later.system.endswith("2027-01-04.\n\n" + wording.FINISHED.format(tasks="book"))
+        assert news.system == later.system
 
 
 async def test_a_task_that_was_left_in_its_first_step_has_nothing_done():
     leave = ToolCall("leave_task", {"request": "parking"})
     async with in_step(leave, "Out back.") as call:
         await call.say("Can I park?")
-        prompt = call.model.requests[-1].system
-        assert "Done: nothing. Not done: choose_day, take_name." in prompt
-        assert 'has just left book. Answer their request: "parking"' in prompt
+        request = call.model.requests[-1]
+        assert "Done: nothing. Not done: choose_day, take_name." in request.system
+        assert 'has just left book. Answer their request: "parking"' in note(request)
 
 
 async def test_a_task_that_was_left_with_no_request_says_that_it_is_not_known():
     async with in_step(ToolCall("leave_task"), "Okay.") as call:
         await call.say("Forget it.")
-        assert "Answer their request: (not known)" in call.model.requests[-1].system
+        assert "Answer their request: (not known)" in note(call.model.requests[-1])
 
 
 async def test_a_spec_with_no_prompt_leads_with_the_date():
@@ -224,7 +235,7 @@ def test_the_early_request_after_the_last_step_does_not_call_its_task_unfinished
     host = ManualHost(NAME)
     host.caller("Dana.")
     host.tasks.next()
-    prompt = host.tasks.ahead().request.system
+    prompt = told(host.tasks.ahead().request)
     assert "book has just finished" in prompt
     assert "Unfinished" not in prompt
 

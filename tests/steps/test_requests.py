@@ -16,6 +16,7 @@ from salon import (
     agent,
     finish,
     in_step,
+    note,
     said,
     text_call,
     tool_names,
@@ -32,7 +33,7 @@ from pipecat_unmute import (
     TaskSpec,
     ToolCall,
 )
-from pipecat_unmute.steps.wording import NO_NEW_WORDS
+from pipecat_unmute.steps.wording import BEGUN, NO_NEW_WORDS
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -43,7 +44,7 @@ async def test_the_main_agent_is_offered_each_task_that_has_a_when_or_was_left()
     async with text_call(model, spec) as call:
         await call.say("Hello.")
         assert [(t.name, t.description) for t in model.requests[1].tools] == [
-            ("book", "They want to book."),
+            ("book", "They want to book. Add other values only if already said."),
             ("cancel", "They want to cancel."),
             ("greet", "The caller wants to go on with this task."),
         ]
@@ -132,8 +133,8 @@ def test_the_main_agent_is_told_of_a_finished_task_only_until_it_has_spoken():
     host = ManualHost(NAME)
     host.caller("Dana.")
     host.model(finish(name="Dana"))
-    assert "just finished" in host.model("Done.", ToolCall("finish")).request.system
-    assert "just finished" not in host.tasks.next().request.system
+    assert "just finished" in note(host.model("Done.", ToolCall("finish")).request)
+    assert "just finished" not in note(host.tasks.next().request)
 
 
 @pytest.mark.parametrize(
@@ -178,11 +179,12 @@ async def test_a_finish_that_came_too_early_gives_way_to_asking_for_a_yes():
         assert "finish" not in tool_names(call.model.requests[-1])
 
 
-async def test_a_request_ends_on_a_result_that_came_before_anyone_spoke():
+async def test_a_requests_history_ends_on_a_result_that_came_before_anyone_spoke():
     step, model = Diary().lookup_step(), ScriptedModel(FIND, "Friday is free.")
     async with text_call(model, AgentSpec(tasks=[step], start=step)) as call:
         await call.open()
-        assert model.requests[-1].messages[-1]["role"] == "tool"
+        *history, last = model.requests[-1].messages
+        assert (history[-1]["role"], last["content"]) == ("tool", BEGUN)
 
 
 def test_the_apps_own_prompt_after_a_reply_does_not_count_as_the_callers_turn():

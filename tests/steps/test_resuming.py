@@ -9,7 +9,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from intake import Intake
 from pydantic import BaseModel
-from salon import DAY, FRIDAY, NAME, SERVICE, TODAY, Booking, agent, finish, in_step, text_call
+from salon import (
+    DAY,
+    FRIDAY,
+    NAME,
+    SERVICE,
+    TODAY,
+    Booking,
+    agent,
+    finish,
+    in_step,
+    note,
+    text_call,
+)
 from situations import EARLY, back, holding, snapshots_on
 from stored import INTAKE, VERSION_1, changed
 
@@ -76,7 +88,7 @@ async def test_a_resumed_hold_is_shown_to_the_model_and_can_be_corrected():
     model = ScriptedModel("Was it Tuesday?", finish(day="Friday"), "Your name?")
     async with text_call(model, state=state) as call:
         await call.open()
-        assert '{"day": "2027-01-05"}' in model.requests[0].system
+        assert '{"day": "2027-01-05"}' in note(model.requests[0])
         assert state.values.day is None
         await call.say("No, Friday.")
         end = await call.hang_up()
@@ -103,7 +115,7 @@ async def test_a_tool_that_is_safe_to_repeat_runs_again_only_after_the_caller_sp
     model = ScriptedModel(ToolCall("reserve"), "Try again?", ToolCall("reserve"), "Booked.")
     async with text_call(model, agent(step), state) as call:
         assert (await call.open(), len(runs)) == (["Try again?"], 1)
-        assert "reserve may already have run" in model.requests[0].system
+        assert "reserve may already have run" in note(model.requests[0])
         await call.say("Yes.")
         assert (len(runs), state.values.reference) == (2, "R1")
 

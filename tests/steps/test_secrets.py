@@ -6,7 +6,7 @@ from dataclasses import fields
 import pytest
 from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_core import to_json
-from salon import NAME, agent, finish, in_step, text_call
+from salon import NAME, agent, finish, in_step, text_call, told
 from tools import FIND, Diary, reserve
 
 from pipecat_unmute import CallState, FinishRule, TaskSpec, ToolCall
@@ -125,8 +125,8 @@ async def test_a_step_that_hears_no_speech_hears_no_earlier_tool_call(history, s
         await call.say("Um.")
         opening, later = call.model.requests[-2:]
         assert "4111" not in f"{opening.system} {opening.messages} {later.messages}"
-        assert "has just succeeded" not in later.system
-        assert ("reserve has just succeeded" in opening.system) == (say is None)
+        assert "has just succeeded" not in told(later)
+        assert ("reserve has just succeeded" in told(opening)) == (say is None)
 
 
 async def test_a_secret_that_code_passes_to_a_closing_tool_reaches_only_the_tool():

@@ -2,7 +2,7 @@
 
 import pytest
 from pipecat.frames.frames import InterruptionFrame
-from salon import BOOK, DAY, NAME, TUESDAY, agent, events, finish, in_step, text_call
+from salon import BOOK, DAY, NAME, TUESDAY, agent, events, finish, in_step, text_call, told
 from situations import TO_NAME
 
 from pipecat_unmute import (
@@ -24,7 +24,7 @@ async def test_leaving_keeps_earlier_values_and_starting_again_resumes():
     async with in_step(*replies) as call:
         await call.say("Tuesday.")
         assert await call.say("When are you open?") == ["Nine to five."]
-        assert '"opening hours"' in call.model.requests[-1].system
+        assert '"opening hours"' in told(call.model.requests[-1])
         assert (call.step, call.state.values.day) == (None, TUESDAY)
         assert events(call, StepEnded)[-1] == StepEnded("book", "take_name", "left")
         await call.say("Carry on.")
@@ -44,7 +44,7 @@ async def test_a_finished_task_can_run_again_from_its_start():
         for line in ("Dana.", "One more.", "Kim."):
             await call.say(line)
         assert [saved.values["name"] for saved in events(call, Saved)] == ["Dana", "Kim"]
-        assert "Finished in this call: book" in call.model.requests[-4].system
+        assert "Finished in this call: book" in told(call.model.requests[-4])
 
 
 @pytest.mark.parametrize("goodbye", ["Goodbye.", ["Goodbye.", BOOK]])

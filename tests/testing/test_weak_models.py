@@ -3,15 +3,19 @@
 from datetime import date
 
 import pytest
-from salon import DAY, MEANINGS, SERVICE, TUESDAY, agent, text_call
+from salon import BOOK, DAY, MEANINGS, SERVICE, TUESDAY, agent, events, text_call
+from situations import back
 from tools import Diary
 
+from pipecat_unmute import Dropped, Refused, Saved
 from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import (
     ChattyModel,
     EagerModel,
     ForgetfulModel,
+    InventingModel,
     ObedientModel,
+    TalkingModel,
     SilentModel,
 )
 
@@ -52,7 +56,7 @@ async def test_a_weak_model_does_the_same_whatever_the_prompts_say(kind, monkeyp
     async def transcript():
         spec = agent(SERVICE, DAY, Diary().closing_step(confirm="Book it?"))
         async with text_call(kind(MEANINGS), spec) as call:
-            for line in ("Book a haircut.", "A haircut.", "Tuesday.", "Yes."):
+            for line in ("I want to book.", "A haircut.", "Tuesday.", "Yes."):
                 await call.say(line)
             assert call.state.values.reference
         return call.heard
@@ -62,3 +66,41 @@ async def test_a_weak_model_does_the_same_whatever_the_prompts_say(kind, monkeyp
         monkeypatch.setattr(wording, name, "Other words.")
     monkeypatch.setattr(wording, "EMPTY_NOTES", ["Other words."] * 3)
     assert await transcript() == usual
+
+
+@pytest.mark.parametrize("kind", [ObedientModel, ChattyModel, ForgetfulModel, TalkingModel])
+async def test_a_model_passes_what_it_knows_to_the_task_and_to_finish(kind):
+    meanings = MEANINGS | {"Book for Dana.": [BOOK, {"name": "Dana"}]}
+    async with text_call(kind(meanings)) as call:
+        assert (await call.say("Book for Dana."))[-1] == "What is the service?"
+        await call.say("A haircut on Tuesday.")
+        early = [event.values for event in events(call, Saved) if event.source == "early"]
+        assert early == [{"day": TUESDAY}, {"name": "Dana"}]
+
+
+async def test_a_model_passes_a_new_value_as_it_goes_back():
+    meanings = MEANINGS | {"Make it Tuesday.": [back("choose_day"), {"day": "2027-01-05"}]}
+    async with text_call(ObedientModel(meanings)) as call:
+        for line in ("I want to book.", "A haircut.", "No, Friday."):
+            await call.say(line)
+        assert await call.say("Make it Tuesday.") == [
+            "Okay, Tuesday, January 5, 2027.",
+            "What is the name?",
+        ]
+        assert call.state.values.day == TUESDAY
+
+
+async def test_the_eager_model_keeps_each_value_for_its_own_steps_opening():
+    async with text_call(EagerModel(MEANINGS)) as call:
+        assert await call.say("Book a haircut.") == ["I have haircut. Is that right?"]
+        assert await call.say("A haircut on Tuesday.") == ["I have 2027-01-05. Is that right?"]
+        assert [event.step for event in events(call, Refused)] == ["choose_service", "choose_day"]
+        assert call.state.values.day is None
+
+
+async def test_the_inventing_model_makes_up_later_values_and_they_are_dropped():
+    async with text_call(InventingModel(MEANINGS, inventions={"name": "Robin"})) as call:
+        await call.say("I want to book.")
+        assert await call.say("A haircut.") == ["What is the day?"]
+        dropped = [(event.step, event.values, event.reason) for event in events(call, Dropped)]
+        assert dropped == [("take_name", {"name": "Robin"}, "no_evidence")] * 2

@@ -131,7 +131,7 @@ async def test_an_empty_reply_is_asked_again(serve, provider):
     server = await serve(provider, model)
     async with text_call(server.service(), agent(DAY), look_ahead=False) as call:
         assert await call.say("I want to book.") == ["Which day?"]
-        assert "was empty again" in model.requests[-1].system
+        assert "was empty again" in model.requests[-1].messages[-1]["content"]
 
 
 @every_provider

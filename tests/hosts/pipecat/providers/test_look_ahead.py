@@ -8,14 +8,13 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from provider_servers.base import PROMPT_TOKENS
 from salon import MEANINGS, text_call
 
-from pipecat_unmute.steps import wording
 from pipecat_unmute.testing import ObedientModel
 
 from .common import every_api, every_provider, metered_call, reported, talk
 
 
 def opens_the_day(seen):
-    return "Ask which day." in seen.request.system and wording.BEGUN in seen.request.system
+    return "Ask which day." in seen.request.system and seen.request.moment.is_opening
 
 
 def hold_reply_until_asked_early(server, then=None):
@@ -88,7 +87,8 @@ async def test_a_discarded_early_request_reports_its_usage_and_is_not_heard(serv
         await talk(call, 1)
         call.metrics.clear()
         server.fault = lambda seen: None if opens_the_day(seen) else reply
-        await call.say("Let me think.", wait=False)
+        # These words look like the answer, and the model takes them for none.
+        await call.say("Perhaps a haircut.", wait=False)
         await call.until(lambda: reported(call, LLMUsageMetricsData))
         reply.set()
         await call.wait()
