@@ -10,7 +10,7 @@ from aiohttp import web
 
 from pipecat_unmute import ModelRequest, Tool, ToolCall
 from pipecat_unmute.steps import wording
-from provider_servers.prompts import as_the_kit_reads_it
+from provider_servers.prompts import as_the_kit_reads_it, needed_to_finish
 
 PROMPT_TOKENS, ANSWER_TOKENS = 100, 7
 _JSON_NOTE = wording.DECIDE_AS_JSON.partition("{schema}")[0]
@@ -167,7 +167,7 @@ class Server:
         system, _, schema = request.system.partition(_JSON_NOTE)
         schema = json.loads(schema)["properties"]
         name, other = schema["decision"]["enum"]
-        required = [field for field in schema["values"]["required"] if field != "steps"]
+        required = needed_to_finish(schema["values"]) if name == "finish" else []
         tools = [Tool(name, "", schema["values"] | {"required": required}), Tool(other, "")]
         asked = replace(request, system=system, tools=tools, must_call=True)
         (call,) = [part async for part in self.model.stream(asked)]

@@ -53,6 +53,16 @@ def history_and_note(request):
     return history, text[found.start() :]
 
 
+def needed_to_finish(values):
+    """A strict schema requires all. Later steps' values begin where a step's instructions do."""
+    needed = []
+    for name, schema in values["properties"].items():
+        if name == "steps" or (needed and "description" in schema["anyOf"][0]):
+            break
+        needed.append(name)
+    return needed
+
+
 def _step_arguments(tools):
     """The step's own arguments. Beside later steps' values, only the required ones can be told."""
     finish = next((tool for tool in tools if tool.name == "finish"), None)

@@ -2,7 +2,7 @@
 
 import pytest
 from manual_host import ManualHost
-from salon import NAME, results
+from salon import NAME, results, told
 from tools import Diary, reserve
 
 from pipecat_unmute import ToolCall
@@ -60,7 +60,7 @@ def test_the_main_agent_is_told_of_a_doubt_until_the_app_resolves_it():
     host.state.resolve_doubt(host.state.in_doubt[0], took_effect=True)
     assert host.tasks.next() is None
     host.caller("Go on with it.")
-    assert "not known whether" not in host.model(ToolCall("book")).request.system
+    assert "not known whether" not in told(host.model(ToolCall("book")).request)
     assert host.tasks.step == "take_name"
 
 

@@ -15,8 +15,8 @@ from pipecat_unmute.testing import (
     ForgetfulModel,
     InventingModel,
     ObedientModel,
-    TalkingModel,
     SilentModel,
+    TalkingModel,
 )
 
 MODELS = [ObedientModel, ChattyModel, ForgetfulModel, EagerModel, SilentModel]

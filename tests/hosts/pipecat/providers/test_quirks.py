@@ -130,7 +130,7 @@ async def test_ollama_gets_no_early_request_and_no_forced_call(serve):
         server = await serve(Ollama, ForgetfulModel(MEANINGS))
         async with text_call(server.service(), look_ahead=look_ahead) as call:
             await talk(call, 1)
-            await call.say("Let me think.")
+            await call.say("Perhaps a haircut.")
         counts.append(len(server.seen))
         assert set(server.checks) == {"json"}
     assert counts[0] == counts[1]
@@ -221,7 +221,7 @@ async def test_a_long_rate_limit_gets_an_apology_at_once_and_stops_early_request
         server.fault = lambda seen: None
         server.seen.clear()
         assert await call.say("A haircut.") == ["What is the day?"]
-        await call.say("Let me think.")
+        await call.say("Perhaps Tuesday.")
         assert sum(request.moment.is_opening for request in server.of("reply")) == 1
 
 
