@@ -171,7 +171,8 @@ async def test_a_hang_up_reports_an_invention_and_does_not_save_it(how):
         await call.start_speaking("I'd rather not say.")
         end = await call.hang_up(how)
         assert end.values.name is None
-        assert end.dropped == (Dropped("take_name", {"name": "John"}, "no_evidence"),)
+        # The model made it up twice: for the task's tool, and in the last check.
+        assert end.dropped == (Dropped("take_name", {"name": "John"}, "no_evidence"),) * 2
 
 
 async def test_a_yes_to_the_question_counts_at_a_hang_up():
