@@ -27,7 +27,7 @@ async def warm_up(plan: Plan, reader: Reader) -> None:
 def _load(plan: Plan, reader: Reader) -> None:
     _read_samples(plan.fields.values(), reader)
     steps = [step for steps in plan.steps.values() for step in steps]
-    if any(step.spec.announce or step.rules for step in steps):
+    if any(step.spec.announce or step.spec.ask or step.rules for step in steps):
         reader.language.speak(reader.today)
     said = Mentions(Utterance("13 May at 3 pm, for two", reader.language.phrases), reader)
     said.spans_of("two")

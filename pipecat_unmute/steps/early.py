@@ -126,7 +126,7 @@ def _corrections_in(scene: Scene, call: ToolCall, source: Source) -> list[Reopen
     """To "Dana, and make it Friday", a model may put the new day in the name's `finish`."""
     earlier = scene.route.earlier(scene.step)[-limits.NEARBY_STEPS :]
     own = scene.step.finish.parameters["properties"]
-    extras = scene.extras.of_steps(step for step in earlier if scene.route.is_done(step))
+    extras = scene.extras.of_steps(step for step in earlier if scene.route.saved_by(step))
     extras = {name: extra for name, extra in extras.items() if name not in own}
     if not _arguments_for(call.arguments, extras):
         return []

@@ -57,6 +57,9 @@ def on_correction(scene: Scene) -> list[Decision]:
         return [used_up]
     if scene.plan.secrets_in(values):
         return [used_up]
+    if not (correction.by_model or scene.route.fits(step, values)):
+        # The model made no call that could be refused.
+        return [used_up]
     was_heard_out = bool(scene.route.saved_by(step)) or not step.spec.announce
     is_shown = scene.extras.is_shown(step) or not correction.by_model
     if not (was_heard_out and is_shown and step.required <= values.keys()):

@@ -99,6 +99,8 @@ def finish_check(scene: Scene) -> Check:
     elif scene.has_ended:
         parts.append(wording.DECIDE_HUNG_UP)
     finish = scene.extras.finish(step)
+    if later := scene.extras.after(step):
+        parts.append(wording.DECIDE_LATER.format(names=", ".join(later)))
     return Check(_decision_or_correction(scene, parts, finish), limits.CHECK_SECONDS)
 
 

@@ -88,6 +88,7 @@ DECIDE_HUNG_UP = (
     "The caller has hung up. If they clearly gave everything the step needs, call finish with "
     "their latest answers. Otherwise call not_yet. Never guess a value."
 )
+DECIDE_LATER = "This step does not need: {names}."
 DECIDE_CHANGED = "If they took back the answer to an earlier step, call not_yet and name that step."
 DECIDE_TAKEN_BACK = (
     "You are not speaking to the caller. Call not_yet. If their latest words took back the answer "

@@ -156,9 +156,13 @@ async def test_invented_values_are_dropped_and_their_steps_ask():
         ]
 
 
-@pytest.mark.parametrize(
-    "words", ["A haircut, but not on Tuesday.", "A haircut on Friday.", "A haircut, not Tuesday."]
-)
+async def test_the_callers_own_day_replaces_one_that_the_model_got_wrong():
+    async with calling(book(service="haircut", day="Tuesday")) as call:
+        assert await call.say("A haircut on Friday.") == ["Your name?"]
+        assert (call.state.values.day, call.state.is_confirmed("day")) == (FRIDAY, False)
+
+
+@pytest.mark.parametrize("words", ["A haircut, but not on Tuesday.", "A haircut, not Tuesday."])
 async def test_a_value_that_the_caller_did_not_want_is_not_taken(words):
     async with calling(book(service="haircut", day="Tuesday")) as call:
         assert await call.say(words) == ["Which day?"]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from salon import FRIDAY, TUESDAY, Booking, finish
+from salon import FRIDAY, TUESDAY, Booking, events, finish
 
-from pipecat_unmute import Assign, CallState, TaskSpec, ToolCall
+from pipecat_unmute import Assign, CallState, Refused, TaskSpec, ToolCall
 
 from .test_early_values import ALL, DAY, NAME, SERVICE, at_hotel, book, calling, confirmed
 
@@ -153,9 +153,10 @@ async def test_an_invented_value_for_a_step_that_was_not_named_is_ignored():
         assert call.state.values.service == "haircut"
 
 
-async def test_an_unreadable_value_has_the_step_ask():
-    async with at_name(change("choose_day", day="later")) as call:
-        assert await call.say("Actually, make it later.") == ["Which day?"]
+async def test_the_model_is_told_why_a_value_is_unreadable_and_the_step_asks():
+    async with at_name(change("choose_day", day="later"), "I need one day.") as call:
+        assert await call.say("Actually, make it later.") == ["I need one day.", "Which day?"]
+        assert "names no single day" in events(call, Refused)[0].reason
 
 
 @pytest.mark.parametrize("talk", ["Sure.", "Sure, Wednesday. And your name?"])
