@@ -5,7 +5,7 @@ import asyncio
 import gc
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from datetime import time as time_of_day
 from functools import partial
@@ -16,7 +16,9 @@ from loguru import logger
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pydantic import BaseModel, create_model
 
+from benchmarks import shortcuts
 from benchmarks.report import publish, table
+from benchmarks.timing import Row, median_seconds
 from pipecat_unmute import (
     AgentSpec,
     Assign,
@@ -39,8 +41,6 @@ TODAY = date(2030, 3, 4)
 _TOOLS = ("finish", "leave_task", "go_back_to_step")
 _SPEECH = "Thank you. I have you down for Friday at ten, and we will finish by noon. "
 
-Row = tuple[str, str, float]
-
 
 class Spoken(BaseModel):
     """A field of each kind that is read as people say it."""
@@ -52,17 +52,6 @@ class Spoken(BaseModel):
     day: date | None = None
     hour: time_of_day | None = None
     items: list[str] = []
-
-
-def _seconds(work: Callable[[], object], budget: float) -> float:
-    """The median time of `work`. One untimed run pays for lazy imports."""
-    work()
-    samples: list[float] = []
-    while len(samples) < 3 or sum(samples) < budget:
-        began = time.perf_counter()
-        work()
-        samples.append(time.perf_counter() - began)
-    return median(samples)
 
 
 def _model(count: int) -> type[BaseModel]:
@@ -114,14 +103,14 @@ def _steps(budget: float) -> Iterator[Row]:
         _begin(_spec(count), _model(count))
 
     for count in sizes:
-        yield "Build a spec", f"{count} steps", _seconds(partial(_spec, count), budget)
+        yield "Build a spec", f"{count} steps", median_seconds(partial(_spec, count), budget)
     for count in sizes:
         label = "Build a spec and its model, and start a first call"
-        yield label, f"{count} steps", _seconds(partial(first_call, count), budget)
+        yield label, f"{count} steps", median_seconds(partial(first_call, count), budget)
     for count, pair in sizes.items():
-        yield "Start a later call", f"{count} steps", _seconds(partial(_begin, *pair), budget)
+        yield "Start a later call", f"{count} steps", median_seconds(partial(_begin, *pair), budget)
     for count, pair in sizes.items():
-        whole = _seconds(partial(_form, *pair, count), budget)
+        whole = median_seconds(partial(_form, *pair, count), budget)
         yield "Open, answer and save a step", f"mean of {count} steps", whole / count
 
 
@@ -137,20 +126,20 @@ def _values(budget: float) -> Iterator[Row]:
         ("hour", "time", "3:30 pm"),
     ):
         update = partial(CallState(Spoken).update, **{name: said})
-        yield f"Read and save: {kind}", f'"{said}"', _seconds(update, budget)
+        yield f"Read and save: {kind}", f'"{said}"', median_seconds(update, budget)
     for count in (3, 300):
         update = partial(CallState(Spoken).update, items=[f"item {n}" for n in range(count)])
-        yield "Read and save: list", f"{count} items", _seconds(update, budget)
+        yield "Read and save: list", f"{count} items", median_seconds(update, budget)
 
 
 def _states(budget: float) -> Iterator[Row]:
     for count, size in ((3, 10), (limits.MAX_STEPS, limits.MAX_VALUE_CHARS - 2)):
         model, label = _model(count), f"{count} values of {size:,} characters"
         state = CallState(model, dict.fromkeys(model.model_fields, "x" * size))
-        yield "Save one value", label, _seconds(partial(state.update, value_0="y"), budget)
-        yield "Snapshot", label, _seconds(state.snapshot, budget)
+        yield "Save one value", label, median_seconds(partial(state.update, value_0="y"), budget)
+        yield "Snapshot", label, median_seconds(state.snapshot, budget)
         restore = partial(CallState.restore, model, state.snapshot())
-        yield "Restore", label, _seconds(restore, budget)
+        yield "Restore", label, median_seconds(restore, budget)
 
 
 def _filter(text: str) -> None:
@@ -161,7 +150,7 @@ def _filter(text: str) -> None:
 
 
 def _leaks(budget: float) -> Iterator[Row]:
-    yield "Leak filter", "two sentences", _seconds(partial(_filter, _SPEECH), budget)
+    yield "Leak filter", "two sentences", median_seconds(partial(_filter, _SPEECH), budget)
     for label, unit in (
         ("speech", _SPEECH),
         ("spaces", " "),
@@ -173,7 +162,7 @@ def _leaks(budget: float) -> Iterator[Row]:
         ("calls", "finish(a=1) "),
     ):
         text = (unit * 20_000)[:20_000]
-        seconds = _seconds(partial(_filter, text), budget)
+        seconds = median_seconds(partial(_filter, text), budget)
         yield "Leak filter", f"20,000 characters of {label}", seconds
 
 
@@ -237,7 +226,11 @@ def _evidence(budget: float) -> Iterator[Row]:
     ]
     turns = round(budget * 50)
     for label, words, values in cases:
-        yield "Find evidence, rules only", label, _seconds(partial(weigh, words, values), budget)
+        yield (
+            "Find evidence, rules only",
+            label,
+            median_seconds(partial(weigh, words, values), budget),
+        )
     for label, words, values in cases[:3]:
         yield (
             "Find evidence, through `TextCall`",
@@ -261,13 +254,13 @@ def _screen(text: str) -> None:
 
 
 def _screens(budget: float) -> Iterator[Row]:
-    yield "Screen a reply", "two sentences", _seconds(partial(_screen, _SPEECH), budget)
+    yield "Screen a reply", "two sentences", median_seconds(partial(_screen, _SPEECH), budget)
     for label, unit in (("speech", _SPEECH), ("one word", "a"), ("full stops", "a. ")):
         text = (unit * 20_000)[:20_000]
         yield (
             "Screen a reply",
             f"20,000 characters of {label}",
-            _seconds(partial(_screen, text), budget),
+            median_seconds(partial(_screen, text), budget),
         )
 
 
@@ -293,7 +286,11 @@ def _results(budget: float) -> Iterator[Row]:
         ("5 MB of text beside a status", {"status": "booked", "log": "word " * 1_000_000}),
         ("100,000 rows beside a status", {"status": "booked", "rows": rows}),
     ):
-        yield "Run a closing tool, rules only", label, _seconds(partial(close, result), budget)
+        yield (
+            "Run a closing tool, rules only",
+            label,
+            median_seconds(partial(close, result), budget),
+        )
 
 
 async def _turn_seconds(count: int, turns: int) -> float:
@@ -318,7 +315,7 @@ def _turns(budget: float) -> Iterator[Row]:
     numbers = itertools.count()
     for count in (10, 1000):
         work = partial(turn, _begin(_spec(3), _model(3)), _history(count))
-        yield "A turn, rules only", f"{count:,} messages", _seconds(work, budget)
+        yield "A turn, rules only", f"{count:,} messages", median_seconds(work, budget)
     for count in (10, 1000):
         seconds = asyncio.run(_turn_seconds(count, turns=round(budget * 50)))
         yield "A turn through `TextCall`", f"{count:,} messages", seconds
@@ -334,7 +331,17 @@ def main() -> None:
     gc.freeze()
     rows = [
         (feature, size, f"{seconds * 1000:,.3f}")
-        for part in (_steps, _values, _states, _evidence, _results, _screens, _leaks, _turns)
+        for part in (
+            _steps,
+            _values,
+            _states,
+            _evidence,
+            shortcuts.rows,
+            _results,
+            _screens,
+            _leaks,
+            _turns,
+        )
         for feature, size, seconds in part(0.06 if options.quick else 0.3)
     ]
     text = table(["Feature", "Input", "Time, ms"], rows, labels=2)

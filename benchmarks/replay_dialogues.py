@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, time
 from itertools import product
@@ -41,7 +41,9 @@ HABITS: dict[str, type[testing.ObedientModel]] = {
     "silent": testing.SilentModel,
 }
 ENDINGS = ("after the last line", "in the last answer")
-COLUMNS = ("calls", "match", "finish", "check", "call_end", "held", "went_back", "asked")
+_SOURCES = ("finish", "check", "early", "correction", "call_end")
+COLUMNS = ("calls", "match", *_SOURCES, "held", "went_back", "asked")
+_LAST_SLOT, _LAST_VALUE = "other_request", "a reminder"
 _TYPES: dict[str, Any] = {"date": date, "time": time}
 
 
@@ -72,7 +74,10 @@ class Dialogue(BaseModel):
 
 @dataclass
 class Line:
-    """What the caller says and what it means. `answers` is the slot whose step it should end."""
+    """What the caller says and what it means. `answers` is the slot whose step it should end.
+
+    A constructed line is said only if that step is open, as it is when a value was not taken early.
+    """
 
     text: str
     meaning: list[Label]
@@ -91,37 +96,48 @@ def script(dialogue: Dialogue) -> list[Line]:
         new = [slot for slot in values if slot not in known]
         known |= values
         if changed:
-            go_back = ToolCall("go_back_to_step", {"steps": [f"ask_{slot}" for slot in changed]})
+            steps = [f"ask_{slot}" for slot in changed]
+            go_back = ToolCall("go_back_to_step", {"steps": steps, **values})
             lines.append(Line(turn.utterance, [values, go_back]))
         else:
             lines.append(Line(turn.utterance, [values], new.pop(0) if new else None))
-        # A step confirms only what is said in it, and the recorded caller was never asked again.
+        # The recorded caller was never asked again.
         for slot in changed + new:
-            text = f"The {slot.replace('_', ' ')} is {surfaces[slot]}."
-            lines.append(Line(text, [{slot: values[slot]}], slot, constructed=True))
+            lines.append(_answer(slot, surfaces[slot], values[slot]))
     return lines
+
+
+def _answer(slot: str, surface: str, value: str) -> Line:
+    text = f"The {slot.replace('_', ' ')} is {surface}."
+    return Line(text, [{slot: value}], slot, constructed=True)
 
 
 async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[str], str | None]:
     """Make one call. Return what happened in it, and a report if it ends unlike the labels."""
     labels, lines = dialogue.final_values(), script(dialogue)
-    # No line fills the last step, so the group stays open for corrections.
-    slots = [*labels, "other_request"]
+    # No recorded line fills the last step, so the group stays open for corrections.
+    slots = [*labels, _LAST_SLOT]
     fields: Any = {slot: (_TYPES.get(_kind(slot), str) | None, None) for slot in slots}
     values = create_model("Values", **fields)
     steps = [TaskSpec(f"ask_{slot}", f"Ask for the {slot}.", assign=[slot]) for slot in slots]
     spec = AgentSpec(tasks=[TaskGroupSpec("book", steps=steps)], start="book")
     cut = ending == "in the last answer"
-    while cut and lines and not lines[-1].answers:
+    if not cut:
+        # Values that were taken early are put to the caller only as the task ends.
+        lines.append(_answer(_LAST_SLOT, _LAST_VALUE, _LAST_VALUE))
+        labels[_LAST_SLOT] = _LAST_VALUE
+    while lines and not lines[-1].answers:
         lines.pop()
-    open_line = lines[-1] if cut and lines else None
     meanings: dict[str, list[Label]] = {}
     model, asked = HABITS[habit](meanings), 0
     async with testing.TextCall(spec, CallState(values), model, today=lambda: TODAY) as call:
         await call.open()
         for line in lines:
+            if line.constructed and call.step != f"ask_{line.answers}":
+                continue
+            is_cut = cut and line is lines[-1]
             meanings[line.text] = line.meaning
-            heard = await (call.start_speaking if line is open_line else call.say)(line.text)
+            heard = await (call.start_speaking if is_cut else call.say)(line.text)
             if (
                 heard
                 and heard[-1].endswith("Is that right?")
@@ -130,7 +146,7 @@ async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[s
                 await call.say("Yes.")
                 asked += 1
         end = await call.hang_up()
-    unconfirmed = {open_line.answers} if open_line else set()
+    unconfirmed = _never_agreed(call.events) if cut else set()
     wanted: object = values(**labels), labels.keys() - unconfirmed, ()
     found = end.values, set(end.confirmed), (*end.dropped, *call.errors)
     counts: Counter[str] = Counter(calls=1, match=int(found == wanted), asked=asked)
@@ -139,6 +155,15 @@ async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[s
     counts.update("held" for event in call.events if isinstance(event, Held))
     report = f"{dialogue.id}, {habit}, {ending}\nwanted {wanted}\nfound  {found}\n{call.transcript}"
     return counts, None if found == wanted else report
+
+
+def _never_agreed(events: Iterable[object]) -> set[str]:
+    """The slots whose last value the caller neither gave in its step nor heard back."""
+    saves = (event for event in events if isinstance(event, Saved))
+    sources = {slot: save.source for save in saves for slot in save.values}
+    return {
+        slot for slot, source in sources.items() if source in ("early", "correction", "call_end")
+    }
 
 
 def read_forms(dialogues: list[Dialogue]) -> Iterator[tuple[str, str, str]]:
@@ -201,9 +226,9 @@ def _kind(slot: str) -> str:
 
 
 def _print_table(rows: dict[str, Counter[str]], columns: tuple[str, ...]) -> None:
-    print(" " * 10, *(f"{column:>9}" for column in columns))
+    print(" " * 10, *(f"{column:>10}" for column in columns))
     for name, counts in rows.items():
-        print(f"{name:10}", *(f"{counts[column]:9}" for column in columns))
+        print(f"{name:10}", *(f"{counts[column]:10}" for column in columns))
     print()
 
 

@@ -6,16 +6,18 @@ import gc
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from loguru import logger
 
 from benchmarks.report import hardware, publish
-from benchmarks.speed import cost, overhead, silence, timeline
+from benchmarks.speed import cost, overhead, silence, timeline, whole_call
 from benchmarks.speed.call import play_all
 from benchmarks.speed.script import AGENTS, Setup
 from benchmarks.speed.server import model_server
 
 PARTS: dict[str, Callable[[str, bool], Awaitable[str | None]]] = {
+    "call": whole_call.whole_call,
     "timeline": timeline.timeline,
     "hand-over": silence.hand_over,
     "moments": silence.other_moments,
@@ -29,6 +31,7 @@ PARTS: dict[str, Callable[[str, bool], Awaitable[str | None]]] = {
 async def _run(server: str, names: list[str], *, quick: bool, write: bool) -> None:
     # A first call pays for lazy imports, which no table should.
     warm_up = [Setup(agent, first_token_ms=10, steps=2, real_time=False) for agent in AGENTS]
+    warm_up += [replace(setup, caller="correcting", fixed_openings=True) for setup in warm_up]
     await play_all(server, warm_up, at_once=len(warm_up))
     gc.collect()
     gc.freeze()

@@ -41,6 +41,11 @@ def _spec(count: int, fixed_openings: bool) -> tuple[AgentSpec, type[BaseModel]]
     return AgentSpec(script.PROMPT, tasks=[task]), create_model("Boxes", **fields)
 
 
+def say(node: NodeConfig, line: str) -> None:
+    """Have code speak a line as a node begins, ahead of any that it already has."""
+    node["pre_actions"] = [{"type": "tts_say", "text": line}, *node.get("pre_actions", ())]
+
+
 class Nodes:
     """The agent for `pipecat.flows`: a node for each step, whose function gives the next node.
 
@@ -75,13 +80,18 @@ class Nodes:
         messages = [{"role": "developer", "content": task}]
         node = NodeConfig(name=name, task_messages=messages, functions=[save])
         if self._setup.goes_back and box > 1:
-            steps = {"steps": {"type": "array", "items": {"type": "string"}}}
-            back = self._function("go_back_to_step", "Change earlier answers.", steps, self._back)
-            node["functions"].append(back)
+            node["functions"].append(self._go_back(box))
         if self._setup.fixed_openings:
-            node["pre_actions"] = [{"type": "tts_say", "text": script.question(box)}]
+            say(node, script.question(box))
             node["respond_immediately"] = False
         return node
+
+    def _go_back(self, box: int) -> FlowsFunctionSchema:
+        steps = {"steps": {"type": "array", "items": {"type": "string"}}}
+        purpose = "Change earlier answers. Give any new value."
+        function = self._function("go_back_to_step", purpose, steps, self._back)
+        function.properties |= {script.field(n): {"type": "string"} for n in range(1, box)}
+        return function
 
     def _function(
         self, name: str, purpose: str, values: dict[str, Any], handler: FlowFunctionHandler
@@ -97,6 +107,11 @@ class Nodes:
         return None, self._next(flow)
 
     async def _back(self, args: FlowArgs, flow: FlowManager) -> tuple[None, NodeConfig]:
+        new = {name: args[name] for name in args["steps"] if name in args}
         for name in args["steps"]:
             del flow.state[name]
-        return None, self._next(flow)
+        flow.state.update(new)
+        node = self._next(flow)
+        if new:
+            say(node, f"Okay, {', '.join(new.values())}.")
+        return None, node

@@ -21,12 +21,14 @@ from pipecat.services.openai.llm import OpenAILLMService
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 
-from benchmarks.speed import agents, script
+from benchmarks.speed import agents, booking, booking_agents, script
 from benchmarks.speed.audio import SAMPLE_RATE, Earpiece, Played, StandInTTS
-from benchmarks.speed.script import Moment, Setup, Turn
+from benchmarks.speed.script import Setup
 from benchmarks.speed.server import Request, requests_of
+from benchmarks.speed.turn import Moment, Turn
 
-_PATIENCE_SECONDS = 6
+# A read-back takes most of this to play.
+_PATIENCE_SECONDS = 8
 _PAUSE_SECONDS = 0.02
 
 
@@ -53,6 +55,11 @@ class Outcome:
     requests: list[Request]
     stuck: bool
 
+    @property
+    def prompt_tokens(self) -> int:
+        """Those of every request, used or not."""
+        return sum(request.prompt_tokens for request in self.requests)
+
 
 class Call:
     """Use it with `async with`."""
@@ -61,7 +68,7 @@ class Call:
         self.setup, self._url = setup, f"{server}/{uuid.uuid4().hex}"
         settings = OpenAILLMService.Settings(model=f"{setup.habit}:{setup.first_token_ms}")
         if setup.agent == "bare":
-            settings.system_instruction = script.PROMPT
+            settings.system_instruction = booking.PROMPT if setup.caller else script.PROMPT
         llm: LLMService[Any] = OpenAILLMService(api_key="-", base_url=self._url, settings=settings)
         params = LLMUserAggregatorParams(user_turn_strategies=ExternalUserTurnStrategies())
         pair = LLMContextAggregatorPair(LLMContext(), user_params=params)
@@ -70,12 +77,17 @@ class Call:
         stages = [self._user, llm, tts, self._earpiece, pair.assistant()]
         self._unmute, self._state = None, None
         if setup.agent in ("on", "off"):
-            self._unmute, self._state = agents.unmute(setup)
+            if setup.caller:
+                self._unmute = booking_agents.unmute(setup)
+            else:
+                self._unmute, self._state = agents.unmute(setup)
             stages.insert(1, self._unmute)
+        self._booked: list[booking.Booking] = []
         self._worker = PipelineWorker(
             Pipeline(stages),
             params=PipelineParams(audio_out_sample_rate=SAMPLE_RATE),
             enable_rtvi=False,
+            app_resources=self._booked,
         )
         self._manager = None
         if setup.agent == "flows":
@@ -91,7 +103,11 @@ class Call:
         self._running = asyncio.create_task(runner.run())
         await started.wait()
         if self._manager:
-            await self._manager.initialize(agents.Nodes(self.setup).first())
+            setup = self.setup
+            nodes = (
+                booking_agents.Nodes(setup, self._booked) if setup.caller else agents.Nodes(setup)
+            )
+            await self._manager.initialize(nodes.first())
             await asyncio.sleep(_PAUSE_SECONDS)
         return self
 
@@ -115,7 +131,7 @@ class Call:
             began = time.time()
             await self._worker.queue_frame(frames.ProposedUserStoppedSpeakingFrame())
             heard = [await self._earpiece.played.get()]
-            while heard[-1].text != turn.awaited:
+            while not turn.is_ended_by(heard[-1].text):
                 heard.append(await self._earpiece.played.get())
             # Shortened speech can end before a finish check does, which real speech would not.
             while self._unmute and self._unmute.tasks.is_busy:
@@ -126,19 +142,27 @@ class Call:
 
     async def play(self) -> Outcome:
         """Take the whole call."""
-        waits, stuck = [], False
+        waits: list[Wait] = []
+        stuck = False
         async with self:
             try:
                 for turn in self.setup.turns():
-                    waits.append(await self.take(turn))
+                    if not turn.only_if_asked or turn.only_if_asked == waits[-1].heard[-1].text:
+                        waits.append(await self.take(turn))
             except TimeoutError:
                 stuck = True
-        if not stuck and self.setup.agent != "bare":
-            self._check_values()
+        if not stuck:
+            self.check_values()
         return Outcome(waits, await requests_of(self._url), stuck)
 
-    def _check_values(self) -> None:
+    def check_values(self) -> None:
         """A fast call that lost an answer must not reach a table."""
+        if self.setup.agent == "bare":
+            return
+        if caller := self.setup.caller:
+            if self._booked != [booking.wanted(caller)]:
+                raise RuntimeError(f"{self.setup} booked {self._booked}.")
+            return
         saved: dict[str, Any] = self._manager.state if self._manager else {}
         if self._state:
             saved = self._state.values.model_dump()

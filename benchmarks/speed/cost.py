@@ -33,16 +33,13 @@ def _columns(row: Setup) -> list[Setup]:
     return [flows, replace(flows, sync_functions=True), replace(row, agent="off"), row]
 
 
-def _tokens(outcome: Outcome) -> int:
-    return sum(request.prompt_tokens for request in outcome.requests)
-
-
 def _cell(outcome: Outcome) -> str:
-    return "stuck" if outcome.stuck else f"{len(outcome.requests)} / {_tokens(outcome):,}"
+    return "stuck" if outcome.stuck else f"{len(outcome.requests)} / {outcome.prompt_tokens:,}"
 
 
 def _discarded(off: Outcome, on: Outcome) -> str:
     """An early request that is used replaces an identical one, so any others were discarded."""
     if off.stuck or on.stuck:
         return "stuck"
-    return f"{len(on.requests) - len(off.requests)} / {_tokens(on) - _tokens(off):,}"
+    tokens = on.prompt_tokens - off.prompt_tokens
+    return f"{len(on.requests) - len(off.requests)} / {tokens:,} ({tokens / on.prompt_tokens:.0%})"

@@ -29,13 +29,20 @@ print(time.perf_counter() - began)
 
 
 async def cpu(server: str, quick: bool) -> str:
-    """The process's CPU time for one caller turn, in ms."""
+    """The process's CPU time for a whole booking, and for one caller turn, in ms."""
+    asks = replace(_BASE, caller="plain", fixed_openings=True)
+    calls = []
+    for _ in range(2 if quick else 9):
+        turns = await _cpu_of_turns(server, asks, range(len(asks.turns())))
+        calls.append([sum(agent) for agent in zip(*turns, strict=True)])
+    rows = [["A whole booking on `ask` steps", *_added(calls)]]
+
     short = replace(_BASE, steps=5)
     hand_overs = [i for i, turn in enumerate(short.turns()) if turn.moment == "hand-over"]
     samples = []
     for _ in range(2 if quick else 6):
         samples += await _cpu_of_turns(server, short, hand_overs)
-    rows = [["A turn that ends a step", *_added(samples)]]
+    rows.append(["A turn that ends a step", *_added(samples)])
 
     marks, reach = ((20, 40), 3) if quick else ((20, 200), 10)
     long = replace(_BASE, steps=1, turns_per_step=marks[-1] + reach + 1)
@@ -94,6 +101,9 @@ async def _cpu_of_turns(server: str, setup: Setup, timed: Sequence[int]) -> list
                 await call.take(turn)
                 seconds.append(time.process_time() - began)
             samples.append(seconds)
+        if setup.caller:
+            for call in calls:
+                call.check_values()
     return samples
 
 

@@ -1,12 +1,15 @@
-"""The call that every agent takes: a removals firm lists what is in the caller's boxes."""
+"""The kinds of call, and the script of most: a removals firm lists what is in some boxes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from benchmarks.speed import booking
+from benchmarks.speed.turn import Meaning, Turn
+
 AgentName = Literal["bare", "flows", "off", "on"]
 Habit = Literal["obedient", "chatty", "forgetful"]
-Moment = Literal["greeting", "entry", "aside", "hand-over", "back", "resume", "return"]
 
 AGENTS: dict[AgentName, str] = {
     "bare": "Bare pipeline",
@@ -28,8 +31,17 @@ TASK, TASK_WHEN = "list_boxes", "The caller wants to list their boxes."
 
 GREETING, REQUEST = "Good morning.", "I would like to list my boxes."
 ASIDE, CHANGE = "Does the weight matter?", "I need to change box 1."
+CORRECTION, CORRECTED = "Actually, box 1 holds pans.", "pans"
 ACKNOWLEDGEMENT, ASIDE_REPLY, OFFER = "Very good.", "Not much.", "Can I help?"
 _CONTENTS = ("books", "plates", "towels", "records", "lamps", "shoes", "tools")
+_ANSWER = re.compile(r"Box (\d+) holds (\w+)\.")
+_MEANINGS = {
+    GREETING: Meaning(),
+    REQUEST: Meaning(starts=TASK),
+    ASIDE: Meaning(is_aside=True),
+    CHANGE: Meaning(changes="box_1"),
+    CORRECTION: Meaning({"box_1": CORRECTED}, changes="box_1"),
+}
 
 
 def field(box: int) -> str:
@@ -52,13 +64,10 @@ def contents(box: int) -> str:
     return _CONTENTS[box % len(_CONTENTS)]
 
 
-@dataclass(frozen=True)
-class Turn:
-    """What the caller says, and the sentence that they then wait for."""
-
-    moment: Moment
-    line: str
-    awaited: str
+def meaning(line: str) -> Meaning | None:
+    """What a line of this script means."""
+    given = _ANSWER.fullmatch(line)
+    return Meaning({field(int(given[1])): given[2]}) if given else _MEANINGS.get(line)
 
 
 @dataclass(frozen=True)
@@ -66,8 +75,10 @@ class Setup:
     """One kind of call.
 
     Attributes:
+        caller: With one, the call is the salon's booking, which has its own steps and turns.
         turns_per_step: The caller answers in the last of these, and asks an aside in the others.
-        goes_back: The caller changes the first answer during the last step.
+        goes_back: The caller corrects the first answer during the last step, once with a new
+            value and once without.
         fixed_openings: Code speaks each step's opening.
         sync_functions: Functions of `pipecat.flows` set `cancel_on_interruption`.
         real_time: Speech takes as long as it would on a phone. If not, a sentence is one chunk.
@@ -76,6 +87,7 @@ class Setup:
     agent: AgentName = "on"
     habit: Habit = "obedient"
     first_token_ms: int = 400
+    caller: booking.Caller | None = None
     steps: int = 3
     turns_per_step: int = 1
     goes_back: bool = False
@@ -85,8 +97,8 @@ class Setup:
 
     def turns(self) -> list[Turn]:
         """The whole call. A bare pipeline has no steps, so it answers every line alike."""
-        is_bare = self.agent == "bare"
-        return [Turn(t.moment, t.line, OFFER) if is_bare else t for t in self._turns()]
+        turns = booking.turns(self.caller) if self.caller else self._turns()
+        return [Turn(t.moment, t.line, OFFER) if self.agent == "bare" else t for t in turns]
 
     def _turns(self) -> Iterator[Turn]:
         yield Turn("greeting", GREETING, OFFER)
@@ -96,6 +108,7 @@ class Setup:
             if box < self.steps:
                 yield Turn("hand-over", _answer(box), question(box + 1))
         if self.goes_back:
+            yield Turn("correction", CORRECTION, question(self.steps))
             yield Turn("back", CHANGE, question(1))
             yield Turn("resume", _answer(1), question(self.steps))
         yield Turn("return", _answer(self.steps), OFFER)

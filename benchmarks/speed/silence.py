@@ -6,7 +6,8 @@ from statistics import median
 
 from benchmarks.report import table
 from benchmarks.speed.call import Outcome, play_all
-from benchmarks.speed.script import AGENTS, HABITS, AgentName, Moment, Setup
+from benchmarks.speed.script import AGENTS, HABITS, AgentName, Setup
+from benchmarks.speed.turn import Moment
 
 # Few enough that the event loop is mostly idle. The bare column shows what sharing it costs.
 _AT_ONCE = 12
@@ -18,7 +19,7 @@ async def hand_over(server: str, quick: bool) -> str:
     rows = [Setup(habit=habit, first_token_ms=delay) for delay in delays for habit in HABITS]
     rows.append(Setup(turns_per_step=3))
     if not quick:
-        rows += [Setup(turns_per_step=6), Setup(steps=30)]
+        rows.append(Setup(steps=30))
     outcomes = await _play(server, rows, repeats=1 if quick else 2)
     return table(
         ["Model", "First token, ms", "Steps", "Turns a step", *AGENTS.values()],
@@ -33,15 +34,20 @@ async def hand_over(server: str, quick: bool) -> str:
 async def other_moments(server: str, quick: bool) -> str:
     """Silence wherever else the caller waits."""
     back, fixed = Setup(goes_back=True, steps=2, turns_per_step=2), Setup(fixed_openings=True)
+    long, asks = Setup(steps=2, turns_per_step=6), Setup(caller="correcting", fixed_openings=True)
     rows: dict[str, tuple[Setup, Moment]] = {
+        "A plain answer to a fixed question": (asks, "plain"),
+        "Free text to a fixed question": (fixed, "hand-over"),
         "Entering a task": (back, "entry"),
         "A turn inside a step": (back, "aside"),
-        "Going back to a step": (back, "back"),
-        "Resuming after that step": (back, "resume"),
+        "Leaving a step of six turns": (long, "hand-over"),
+        "A correction with a value": (back, "correction"),
+        "A correction with a value, at a read-back": (asks, "correction"),
+        "A correction with no value": (back, "back"),
+        "Resuming after that correction": (back, "resume"),
         "Returning to the main agent": (back, "return"),
-        "Hand-over to a fixed opening": (fixed, "hand-over"),
     }
-    outcomes = await _play(server, [back, fixed], repeats=1 if quick else 3)
+    outcomes = await _play(server, [back, fixed, long, asks], repeats=1 if quick else 2)
     return table(
         ["Moment", *AGENTS.values()],
         (
@@ -54,7 +60,7 @@ async def other_moments(server: str, quick: bool) -> str:
 async def _play(server: str, rows: Iterable[Setup], repeats: int) -> dict[Setup, list[Outcome]]:
     setups = dict.fromkeys(_for(agent, row) for row in rows for agent in AGENTS)
     # A long call has hand-overs enough, and takes the most time.
-    calls = [s for s in setups for _ in range(repeats if len(s.turns()) < 10 else 1)]
+    calls = [s for s in setups for _ in range(repeats if s.steps < 10 else 1)]
     return await play_all(server, calls, at_once=_AT_ONCE)
 
 
