@@ -41,7 +41,7 @@ HABITS: dict[str, type[testing.ObedientModel]] = {
     "silent": testing.SilentModel,
 }
 ENDINGS = ("after the last line", "in the last answer")
-_SOURCES = ("finish", "check", "early", "correction", "call_end")
+_SOURCES = ("finish", "check", "early", "call_end")
 COLUMNS = ("calls", "match", *_SOURCES, "held", "went_back", "asked")
 _LAST_SLOT, _LAST_VALUE = "other_request", "a reminder"
 _TYPES: dict[str, Any] = {"date": date, "time": time}
@@ -80,9 +80,10 @@ class Line:
     """
 
     text: str
-    meaning: list[Label]
+    values: dict[str, str]
     answers: str | None = None
     constructed: bool = False
+    go_back: ToolCall | None = None
 
 
 def script(dialogue: Dialogue) -> list[Line]:
@@ -98,9 +99,9 @@ def script(dialogue: Dialogue) -> list[Line]:
         if changed:
             steps = [f"ask_{slot}" for slot in changed]
             go_back = ToolCall("go_back_to_step", {"steps": steps, **values})
-            lines.append(Line(turn.utterance, [values, go_back]))
+            lines.append(Line(turn.utterance, values, go_back=go_back))
         else:
-            lines.append(Line(turn.utterance, [values], new.pop(0) if new else None))
+            lines.append(Line(turn.utterance, values, new.pop(0) if new else None))
         # The recorded caller was never asked again.
         for slot in changed + new:
             lines.append(_answer(slot, surfaces[slot], values[slot]))
@@ -109,25 +110,27 @@ def script(dialogue: Dialogue) -> list[Line]:
 
 def _answer(slot: str, surface: str, value: str) -> Line:
     text = f"The {slot.replace('_', ' ')} is {surface}."
-    return Line(text, [{slot: value}], slot, constructed=True)
+    return Line(text, {slot: value}, slot, constructed=True)
 
 
 async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[str], str | None]:
     """Make one call. Return what happened in it, and a report if it ends unlike the labels."""
-    labels, lines = dialogue.final_values(), script(dialogue)
+    lines = script(dialogue)
     # No recorded line fills the last step, so the group stays open for corrections.
-    slots = [*labels, _LAST_SLOT]
+    slots = [*dialogue.final_values(), _LAST_SLOT]
     fields: Any = {slot: (_TYPES.get(_kind(slot), str) | None, None) for slot in slots}
     values = create_model("Values", **fields)
     steps = [TaskSpec(f"ask_{slot}", f"Ask for the {slot}.", assign=[slot]) for slot in slots]
     spec = AgentSpec(tasks=[TaskGroupSpec("book", steps=steps)], start="book")
     cut = ending == "in the last answer"
-    if not cut:
+    if cut:
+        # A constructed line may go unsaid, so the hang-up cuts the last recorded answer.
+        while lines and (lines[-1].constructed or not lines[-1].answers):
+            lines.pop()
+    else:
         # Values that were taken early are put to the caller only as the task ends.
         lines.append(_answer(_LAST_SLOT, _LAST_VALUE, _LAST_VALUE))
-        labels[_LAST_SLOT] = _LAST_VALUE
-    while lines and not lines[-1].answers:
-        lines.pop()
+    labels = {slot: value for line in lines for slot, value in line.values.items()}
     meanings: dict[str, list[Label]] = {}
     model, asked = HABITS[habit](meanings), 0
     async with testing.TextCall(spec, CallState(values), model, today=lambda: TODAY) as call:
@@ -136,7 +139,7 @@ async def replay(dialogue: Dialogue, habit: str, ending: str) -> tuple[Counter[s
             if line.constructed and call.step != f"ask_{line.answers}":
                 continue
             is_cut = cut and line is lines[-1]
-            meanings[line.text] = line.meaning
+            meanings[line.text] = [line.values, line.go_back] if line.go_back else [line.values]
             heard = await (call.start_speaking if is_cut else call.say)(line.text)
             if (
                 heard
@@ -161,9 +164,7 @@ def _never_agreed(events: Iterable[object]) -> set[str]:
     """The slots whose last value the caller neither gave in its step nor heard back."""
     saves = (event for event in events if isinstance(event, Saved))
     sources = {slot: save.source for save in saves for slot in save.values}
-    return {
-        slot for slot, source in sources.items() if source in ("early", "correction", "call_end")
-    }
+    return {slot for slot, source in sources.items() if source in ("early", "call_end")}
 
 
 def read_forms(dialogues: list[Dialogue]) -> Iterator[tuple[str, str, str]]:

@@ -27,8 +27,8 @@ from benchmarks.speed.script import Setup
 from benchmarks.speed.server import Request, requests_of
 from benchmarks.speed.turn import Moment, Turn
 
-# A read-back takes most of this to play.
-_PATIENCE_SECONDS = 8
+# A booking's read-back takes several seconds to play.
+_PATIENCE_SECONDS, _BOOKING_PATIENCE_SECONDS = 6, 15
 _PAUSE_SECONDS = 0.02
 
 
@@ -122,7 +122,8 @@ class Call:
             TimeoutError: It never came.
         """
         self._interrupted.clear()
-        async with asyncio.timeout(_PATIENCE_SECONDS + 3 * self.setup.first_token_ms / 1000):
+        patience = _BOOKING_PATIENCE_SECONDS if self.setup.caller else _PATIENCE_SECONDS
+        async with asyncio.timeout(patience + 3 * self.setup.first_token_ms / 1000):
             await self._worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
             await self._interrupted.wait()
             await self._worker.queue_frame(frames.TranscriptionFrame(turn.line, "caller", ""))

@@ -35,9 +35,10 @@ def write(tmp_path, *dialogues):
     return [str(path)]
 
 
-def test_a_correction_goes_back_and_answers_each_step_again():
+def test_a_correction_goes_back_with_its_values_and_can_answer_each_step_again():
     lines = replay.script(replay.Dialogue(id="d", turns=CORRECTS))
-    assert lines[2].meaning[1].arguments == {"steps": ["ask_date", "ask_time"]}
+    new = {"date": "2019-03-05", "time": "16:00"}
+    assert lines[2].go_back.arguments == {"steps": ["ask_date", "ask_time"], **new}
     constructed = [line.text for line in lines if line.constructed]
     assert constructed == ["The date is March 5th.", "The time is 4."]
 
@@ -52,8 +53,9 @@ async def test_every_habit_ends_as_labelled(tmp_path, capsys):
     }
     assert table.keys() == replay.HABITS.keys()
     for counts in table.values():
-        assert [counts[name] for name in ("match", "went_back", "call_end")] == [4, 2, 2]
-    assert (table["forgetful"]["finish"], table["forgetful"]["check"]) == (0, 10)
+        assert [counts[name] for name in ("match", "went_back", "call_end")] == [4, 1, 3]
+    # The forgetful model still calls `go_back_to_step`, whose two values count as a finish.
+    assert (table["forgetful"]["finish"], table["forgetful"]["check"]) == (2, 6)
     assert table["eager"]["held"] > table["obedient"]["held"] == 0
 
 
@@ -64,9 +66,11 @@ async def test_a_lost_correction_fails_the_command(tmp_path, capsys, monkeypatch
                 yield "No." if getattr(part, "name", "") == "go_back_to_step" else part
 
     monkeypatch.setattr(replay, "HABITS", {"stubborn": Stubborn})
+    # Code finds a new day by itself, but not a new text.
+    moves = [caller("Leeds.", city=("Leeds", "Leeds")), caller("York.", city=("York", "York"))]
     with pytest.raises(SystemExit, match="1 calls did not end as labelled"):
-        await replay.main(write(tmp_path, CORRECTS))
-    assert "d0, stubborn, in the last answer" in capsys.readouterr().out
+        await replay.main(write(tmp_path, moves))
+    assert "d0, stubborn, after the last line" in capsys.readouterr().out
 
 
 def test_each_surface_form_is_right_refused_or_wrong():
