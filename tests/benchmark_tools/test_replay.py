@@ -56,7 +56,8 @@ async def test_every_habit_ends_as_labelled(tmp_path, capsys):
         assert [counts[name] for name in ("match", "went_back", "call_end")] == [4, 1, 3]
     # The forgetful model still calls `go_back_to_step`, whose two values count as a finish.
     assert (table["forgetful"]["finish"], table["forgetful"]["check"]) == (2, 6)
-    assert table["eager"]["held"] > table["obedient"]["held"] == 0
+    # "In Leeds, tomorrow." gives the date early, once for each ending.
+    assert table["eager"]["held"] == table["obedient"]["held"] == 2
 
 
 async def test_a_lost_correction_fails_the_command(tmp_path, capsys, monkeypatch):
