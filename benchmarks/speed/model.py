@@ -64,7 +64,7 @@ def answer(request: dict[str, Any], habit: str) -> Answer:
     if request.get("tool_choice") == "required":
         return reading.call(saver if name in reading.known else "not_yet")
     if latest.changes not in (None, name) and reading.is_new and _GO_BACK in tools:
-        return reading.call(_GO_BACK, steps=[latest.changes])
+        return Answer(tool=_GO_BACK, arguments={"steps": [latest.changes], **latest.values})
     if booking.BOOK in tools:
         return reading.call(booking.BOOK)
     if booking.BOOK_ON_YES in tools and latest.agrees:

@@ -34,6 +34,7 @@ class Bookkeeper:
         self._ledger = ledger
         self._record = ledger.record
         self._cleared: Cleared | None = None
+        self._passed_over: list[Dropped] = []
         self._last_completed: tuple[str, TaskRecord] | None = None
 
     # Tasks and steps.
@@ -187,6 +188,12 @@ class Bookkeeper:
         if values and reason:
             self._ledger.emit(Dropped(step, values, reason))
 
+    def pass_over(self, dropped: Dropped) -> None:
+        """Report values that a model gave for another step, once however often it repeats them."""
+        if dropped not in self._passed_over:
+            self._passed_over.append(dropped)
+            self._ledger.emit(dropped)
+
     def drop_all_early(self, reason: DropReason) -> None:
         """No step with early values will begin now."""
         for step in list(self._record.early):
@@ -203,6 +210,7 @@ class Bookkeeper:
         changed = self._ledger.store.commit(save.change)
         if lists := step.lists & save.values.keys():
             route.progress(step.task).appended[step.name] = only(save.values, lists)
+        self._forget_passed_over(save)
         self._note_trust(step, save, changed)
         self._note_provisional(step, save, before)
         if self._record.hold and self._record.hold.step == step.name:
@@ -297,6 +305,12 @@ class Bookkeeper:
                 with suppress(InvalidValue):
                     self._ledger.forget([name], keep=only(kept, [name]))
             self._ledger.unconfirm(now.values)
+
+    def _forget_passed_over(self, save: Save) -> None:
+        for dropped in list(self._passed_over):
+            if dropped.step == save.step.name and dropped.values.keys() <= save.values.keys():
+                self._passed_over.remove(dropped)
+                self._ledger.dropped = [other for other in self._ledger.dropped if other != dropped]
 
     def _note_trust(self, step: Step, save: Save, changed: Collection[str]) -> None:
         record = self._record

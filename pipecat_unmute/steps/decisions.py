@@ -139,6 +139,13 @@ class ReleaseEarly:
     reason: DropReason | None = None
 
 
+@dataclass(frozen=True)
+class PassOver:
+    """Report values that were not taken. They are no loss once their step has saved its own."""
+
+    dropped: Dropped
+
+
 @dataclass(frozen=True, repr=False)
 class ForgetOffers:
     """These arguments of `finish` belong to other steps, and are accounted for there."""
@@ -327,6 +334,7 @@ Decision: TypeAlias = (
     | NoteChange
     | HoldEarly
     | ReleaseEarly
+    | PassOver
     | ForgetOffers
     | Confirm
     | Undo

@@ -8,7 +8,14 @@ from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Dropped, Source
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps import weighing
-from pipecat_unmute.steps.decisions import Decision, ForgetOffers, HoldEarly, Reopen, StartTask
+from pipecat_unmute.steps.decisions import (
+    Decision,
+    ForgetOffers,
+    HoldEarly,
+    PassOver,
+    Reopen,
+    StartTask,
+)
 from pipecat_unmute.steps.extras import Extra
 from pipecat_unmute.steps.plan import Step, bounded
 from pipecat_unmute.steps.scene import Scene
@@ -59,7 +66,7 @@ def take(
 ) -> list[Decision]:
     """Hold the values that the caller said. For a step that is done, they are a correction."""
     given, unreadable = read(scene, arguments, extras)
-    decisions: list[Decision] = [failure.dropped for failure in unreadable]
+    decisions: list[Decision] = [PassOver(failure.dropped) for failure in unreadable]
     others = _other_values(scene, arguments, extras)
     for step, values in given.items():
         is_done = scene.route.is_done(step)
@@ -70,7 +77,7 @@ def take(
             new = {}
         said = _said(scene, step, new, others, exchanges[-1:] if is_done else exchanges)
         if unsaid := only(new, new.keys() - said.keys()):
-            decisions.append(Dropped(step.name, unsaid, "no_evidence"))
+            decisions.append(PassOver(Dropped(step.name, unsaid, "no_evidence")))
             if not is_done:
                 said |= _heard_instead(scene, unsaid, others | said)
         others |= said
@@ -100,7 +107,7 @@ def read(
             unreadable.append(Unreadable(step, dropped, str(error)))
             continue
         if not is_absent(value) and value not in ([], {}):
-            given.setdefault(step, {})[variable] = value
+            given[step] = given.get(step, {}) | {variable: value}
     return given, unreadable
 
 

@@ -78,6 +78,8 @@ class Effects:
                 self._books.hold_early(step, values)
             case do.ReleaseEarly(step, reason):
                 self._books.release_early(step.name, reason)
+            case do.PassOver(dropped):
+                self._books.pass_over(dropped)
             case do.ForgetOffers(names):
                 if offer := visit.offer:
                     rest = only(offer.values, offer.values.keys() - set(names))

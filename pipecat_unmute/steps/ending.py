@@ -20,6 +20,7 @@ from pipecat_unmute.steps.decisions import (
 from pipecat_unmute.steps.plan import MissingValue
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
+from pipecat_unmute.values.store import only
 
 
 def unfinished_closing_call(scene: Scene) -> list[Decision]:
@@ -87,9 +88,12 @@ def unagreed_values(scene: Scene) -> list[Decision]:
         for name, provisional in scene.route.provisional.items()
         if (origin := scene.state.origin(name)) and origin.source == "early"
     }
-    objects = _ends_on_an_objection(scene) or _refused_the_read_back(scene)
     undone = {
-        name: step for name, step in saved_early.items() if objects or scene.route.is_rerun(step)
+        name: step
+        for name, step in saved_early.items()
+        if scene.route.is_rerun(step)
+        or _refused_the_read_back(scene)
+        or _ends_on_an_objection(scene, only(scene.route.answers(step), [name]))
     }
     decisions: list[Decision] = [Undo(undone)]
     for step in dict.fromkeys(undone.values()):
@@ -111,7 +115,7 @@ def next_early_values(scene: Scene) -> list[Decision]:
     if scene.sounds_since_words:
         return [ReleaseEarly(step, "unclear_speech")]
     values = {name: _as_last_said(scene, name, value) for name, value in held.items()}
-    if None in values.values() or _ends_on_an_objection(scene):
+    if None in values.values() or _ends_on_an_objection(scene, held):
         return [ReleaseEarly(step, "not_agreed")]
     if not step.required <= values.keys():
         return [ReleaseEarly(step, "incomplete")]
@@ -132,9 +136,17 @@ def _as_last_said(scene: Scene, name: str, value: object) -> object:
     return weighing.heard_instead(scene, name, value, is_wrong=True)
 
 
-def _ends_on_an_objection(scene: Scene) -> bool:
-    """Whether the last words are a plain no or a doubt that ended no step."""
-    return scene.visit.step is not None and _objects_to_hold(scene, {})
+def _ends_on_an_objection(scene: Scene, values: Json) -> bool:
+    """Whether the last words are a plain no or a doubt that could be about these values.
+
+    They could if the values were read back, or were in the words just before this step.
+    """
+    visit = scene.visit
+    if visit.step is None or not _objects_to_hold(scene, {}):
+        return False
+    recent = scene.hearing.exchanges()[-visit.turns - 1 :]
+    backings = (weighing.backing_of(scene, name, values, recent) for name in values)
+    return visit.read_back is not None or any(backing != "missing" for backing in backings)
 
 
 def _refused_the_read_back(scene: Scene) -> bool:

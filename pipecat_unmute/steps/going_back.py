@@ -10,6 +10,7 @@ from pipecat_unmute.steps.decisions import (
     EndStep,
     ForgetCorrections,
     ForgetOffers,
+    PassOver,
     Refuse,
     Reopen,
 )
@@ -46,7 +47,7 @@ def on_call(scene: Scene, call: ToolCall, calls: Sequence[ToolCall]) -> list[Dec
     # With no value from the model, each step asks for it, and what code found is not used.
     replaced = [step.name for step in chosen if new.get(step)] or list(scene.corrections)
     decisions: list[Decision] = [ForgetCorrections(replaced)]
-    decisions += [failure.dropped for failure in unreadable]
+    decisions += [PassOver(failure.dropped) for failure in unreadable]
     for step in chosen:
         if new.get(step) or step in problems:
             correction = Correction(

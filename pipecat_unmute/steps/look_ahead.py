@@ -1,6 +1,6 @@
 """Guesses the request that follows the one in flight. A wrong guess is only ever discarded."""
 
-from pipecat_unmute.steps import early, likely, requests, weighing
+from pipecat_unmute.steps import corrections, early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
@@ -83,6 +83,8 @@ def _may_be_answered(scene: Scene) -> bool:
     # A yes may agree to a value that the model or a tool offered.
     if said.stance in ("yes", "yes_and_more"):
         return True
+    if corrections.is_possible(scene):
+        return False
     if scene.step.tools or scene.step.inferred:
         return not weighing.is_aside(scene)
     return likely.is_answer(scene)

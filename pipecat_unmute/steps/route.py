@@ -50,8 +50,8 @@ class Route:
 
     def remaining(self, task: str) -> Iterator[Step]:
         """The steps of a task that are not done, in order."""
-        progress = self.progress(task)
-        return (step for step in self._plan.steps[task] if step.name not in progress.done)
+        done = set(self.progress(task).done)
+        return (step for step in self._plan.steps[task] if step.name not in done)
 
     def likely_next(self, task: str, after: Step | None) -> Step | None:
         """The step that would run if `after` ended with the state as it is."""
@@ -116,7 +116,7 @@ class Route:
 
     def earlier(self, step: Step) -> list[Step]:
         """The steps that the caller can ask to go back to."""
-        done = self.progress(step.task).done
+        done = set(self.progress(step.task).done)
         return [s for s in self._plan.steps[step.task] if s.index < step.index or s.name in done]
 
     def steps_named(self, step: Step, steps: object) -> list[Step] | str:

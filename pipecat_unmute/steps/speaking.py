@@ -51,8 +51,7 @@ def after_failure(scene: Scene) -> list[Decision]:
     if scene.must_go_back:
         return [EndStep("went_back")]
     # Code carries on alone where it can, so that a plain answer still gets through.
-    is_asked = scene.visit.question is not QuestionState.UNASKED
-    if step.spec.ask and is_asked and not scene.route.is_done(step):
+    if scene.visit.question is QuestionState.STANDS and not scene.visit.read_back:
         return [Apologise()]
     return _own_question(scene) or [Apologise()]
 

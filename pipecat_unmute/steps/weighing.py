@@ -20,6 +20,18 @@ _WEAKEST_FIRST: tuple[Backing, ...] = ("ruled_out", "missing", "partly", "caller
 _FAILURE = re.compile(r"\b(denied|declined|rejected|fail|failed|invalid|wrong|incorrect|no|not)\b")
 
 
+class _Parts:
+    """The parts of some values. They are seldom needed, and a long call has hundreds."""
+
+    def __init__(self, scene: Scene, values: Json) -> None:
+        self._scene = scene
+        self._values = values
+
+    def __contains__(self, reading: object) -> bool:
+        parts = (p for name, v in self._values.items() for p in parts_of(self._scene, name, v))
+        return any(part.value == reading for part in parts)
+
+
 def weigh(scene: Scene, values: Json, source: Source) -> dict[str, Backing]:
     """The backing of each value but the inferred ones.
 
@@ -54,7 +66,7 @@ def backing_of(
         exchanges = scene.hearing.exchanges()
     # Two days in a call need not be a correction: one may be the check-in and one the check-out.
     others = {n: v for n, v in scene.ledger.store.inputs().items() if n != name} | values
-    explained = [part.value for n, value in others.items() for part in parts_of(scene, n, value)]
+    explained = _Parts(scene, others)
     found = {_backing(scene, p, exchanges, explained) for p in parts_of(scene, name, values[name])}
     return next((backing for backing in _WEAKEST_FIRST if backing in found), "caller")
 
@@ -95,7 +107,7 @@ def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
     return exchanges
 
 
-def _backing(scene: Scene, part: Part, exchanges: list[Exchange], explained: list[Any]) -> Backing:
+def _backing(scene: Scene, part: Part, exchanges: list[Exchange], explained: _Parts) -> Backing:
     reader = scene.reader
     if part.kind in ("yes_no", "nothing"):
         return _backing_of_yes_or_no(scene, part, exchanges)

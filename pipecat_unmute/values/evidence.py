@@ -4,7 +4,7 @@ The aim is to catch a value that the model made up, and to accept one that it on
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -169,7 +169,7 @@ def wanted_like(part: Part, said: Mentions) -> list[Mention]:
 
 
 def find(
-    part: Part, exchanges: Sequence[Exchange], reader: Reader, *, explained: Collection[Any] = ()
+    part: Part, exchanges: Sequence[Exchange], reader: Reader, *, explained: Container[Any] = ()
 ) -> Finding:
     """Look for a part from the newest exchange back. `explained` are the call's other values."""
     for exchange in reversed(exchanges):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, time
 from typing import Any, Generic
 
 from loguru import logger
@@ -19,6 +20,7 @@ from pipecat_unmute.model import Json
 NOT_DATA = "it is not valid text or is nested too deeply"
 # JSON has no bytes, so inputs hold them as {"$bytes": their base64}.
 _BYTES = "$bytes"
+_NEVER_CHANGES = (type(None), str, int, float, date, time)
 
 
 def plain(value: object) -> Any:
@@ -184,8 +186,9 @@ class Store(Generic[ValuesT]):
         self._inputs = dict(inputs)
         self._last_seen = _fields(self.values)
         for name, field in self.model.model_fields.items():
-            with suppress(TypeError):  # A connection or a lock cannot be copied.
-                self._last_seen[name] = deepcopy(self._last_seen[name])
+            if not isinstance(self._last_seen[name], _NEVER_CHANGES):
+                with suppress(TypeError):  # A connection or a lock cannot be copied.
+                    self._last_seen[name] = deepcopy(self._last_seen[name])
             # A factory may give another value each time, such as a new id.
             if field.default_factory and name not in inputs:
                 self._inputs[name] = plain(getattr(self.values, name))

@@ -53,7 +53,7 @@ async def test_every_habit_ends_as_labelled(tmp_path, capsys):
     }
     assert table.keys() == replay.HABITS.keys()
     for counts in table.values():
-        assert [counts[name] for name in ("match", "went_back", "call_end")] == [4, 1, 3]
+        assert [counts[name] for name in ("match", "went_back", "call_end")] == [4, 1, 2]
     # The forgetful model still calls `go_back_to_step`, whose two values count as a finish.
     assert (table["forgetful"]["finish"], table["forgetful"]["check"]) == (2, 6)
     # "In Leeds, tomorrow." gives the date early, once for each ending.

@@ -93,7 +93,8 @@ class PipelineCall:
         assert not any("{" in words for words in call.heard), "a call was spoken"
         assert all("OSError" in error or "is down" in error for error in call.errors), call.errors
         self._check_evidence()
-        spoke = paid = went_back = False
+        spoke = paid = False
+        started = set()
         return_to_it = "no step has finished"
         for line in call.transcript.splitlines():
             if "outcome='finished'" in line:
@@ -101,8 +102,8 @@ class PipelineCall:
                 return_to_it = line.replace("StepEnded", "StepStarted").partition(" outcome")[0]
             is_new_step = "[StepStarted" in line and not line.startswith(return_to_it)
             # So do the words of a correction.
-            is_new_step &= not went_back
-            went_back = "outcome='went_back'" in line or (went_back and "agent:" not in line)
+            is_new_step &= line.strip() not in started
+            started.add(line.strip())
             spoke = line.startswith("caller:") or (spoke and not is_new_step)
             if "[Saved" in line and "confirmed=True" in line and "source='tool'" not in line:
                 assert spoke, "confirmed before the caller spoke in the step"

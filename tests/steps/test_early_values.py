@@ -248,10 +248,8 @@ async def test_a_newer_early_value_replaces_the_held_one():
 
 
 async def test_a_validator_refuses_an_early_value_and_the_model_is_told_why():
-    async with at_hotel(
-        book(guests=9), "Four at most. How many?", steps=["guests", "name"]
-    ) as call:
-        assert await call.say("A room for 9 guests.") == ["Four at most. How many?"]
+    async with at_hotel(book(guests=9), "Four at most. Guests?", steps=["guests", "name"]) as call:
+        assert await call.say("A room for 9 guests.") == ["Four at most. Guests?"]
         assert "four at most" in str(call.model.requests[-1].messages)
         assert await call.say("Three.") == ["Name?"]
         assert call.state.values.guests == 3

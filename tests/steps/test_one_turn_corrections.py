@@ -189,11 +189,11 @@ async def test_corrections_can_follow_each_other():
 
 
 async def test_a_validator_refuses_the_new_value():
-    replies = [book(), change("take_guests", guests=9), "Four at most. How many?"]
+    replies = [book(), change("take_guests", guests=9), "Four at most. Guests?"]
     async with at_hotel(*replies, steps=["guests", "name"]) as call:
         await call.say("A room.")
         await call.say("Two.")
-        assert await call.say("Actually 9 guests.") == ["Four at most. How many?"]
+        assert await call.say("Actually 9 guests.") == ["Four at most. Guests?"]
         assert (call.state.values.guests, confirmed(call)) == (2, set())
         assert await call.say("Four.") == ["Name?"]
 

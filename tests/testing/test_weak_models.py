@@ -103,4 +103,4 @@ async def test_the_inventing_model_makes_up_later_values_and_they_are_dropped():
         await call.say("I want to book.")
         assert await call.say("A haircut.") == ["What is the day?"]
         dropped = [(event.step, event.values, event.reason) for event in events(call, Dropped)]
-        assert dropped == [("take_name", {"name": "Robin"}, "no_evidence")] * 2
+        assert dropped == [("take_name", {"name": "Robin"}, "no_evidence")]
