@@ -90,7 +90,7 @@ class _Witness:
         self._model = model
         self.marks: set[str] = set()
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         self.marks.update(_MARK.findall(f"{request.system} {request.messages}"))
         async for part in self._model.stream(request):
             yield part

@@ -125,7 +125,7 @@ SPEC = AgentSpec("You are a salon's receptionist.", tasks=[BOOK])
 class HastyStandIn:
     """Rules in place of a model. It calls `finish` without waiting for the caller's answer."""
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the answer."""
         said = " ".join(m["content"].lower() for m in request.messages if m["role"] == "user")
         # The last service named counts, unless a no came after it.

@@ -69,7 +69,7 @@ class RuleModel:
     # A line for each pattern in a refusal or a tool's error. Any other gets `pardon`.
     problems: Mapping[str, str]
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the answer."""
         tools = {tool.name: tool.parameters for tool in request.tools}
         asked, said, replied, problem = _latest_turn(request)

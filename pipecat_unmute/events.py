@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel
-
-ValuesT = TypeVar("ValuesT", bound=BaseModel)
 
 Source = Literal["given", "finish", "check", "plain", "early", "tool", "call_end"]
 Outcome = Literal["finished", "skipped", "failed", "left", "went_back"]
@@ -150,7 +148,7 @@ class FinishedRun:
 
 
 @dataclass(frozen=True)
-class CallEnd(Event, Generic[ValuesT]):
+class CallEnd[ValuesT: BaseModel](Event):
     """How a call ended.
 
     Attributes:

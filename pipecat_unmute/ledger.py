@@ -4,9 +4,11 @@ import re
 from collections.abc import Awaitable, Callable, Collection
 from copy import deepcopy
 from dataclasses import replace
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
-from pipecat_unmute.events import Changed, Doubt, Dropped, Event, Held, Refused, Saved, ValuesT
+from pydantic import BaseModel
+
+from pipecat_unmute.events import Changed, Doubt, Dropped, Event, Held, Refused, Saved
 from pipecat_unmute.model import Json, ModelCall
 from pipecat_unmute.record import Origin, Record
 from pipecat_unmute.values.secrecy import masked, secret_fields
@@ -30,7 +32,7 @@ class LiveCall(NamedTuple):
     settle: Callable[[ModelCall | None], Awaitable[None]]
 
 
-class Ledger(Generic[ValuesT]):
+class Ledger[ValuesT: BaseModel]:
     """One call's values, its record, and who hears of its events.
 
     Attributes:
@@ -86,7 +88,7 @@ class Ledger(Generic[ValuesT]):
             if drop.step != step or drop.reason not in ("tool_timed_out", "tool_in_doubt")
         ]
 
-    def without(self, names: Collection[str]) -> "Ledger[ValuesT]":
+    def without(self, names: Collection[str]) -> Ledger[ValuesT]:
         """A copy in which these fields were never set."""
         other = Ledger(deepcopy(self.store), deepcopy(self.record), self.reader)
         other.forget(names)

@@ -91,7 +91,7 @@ class ModelRequest:
 class ModelCall(Protocol):
     """Anything that can answer a `ModelRequest`."""
 
-    def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the answer's words as they come, and each tool call once it is whole."""
         ...
 

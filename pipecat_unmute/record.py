@@ -131,7 +131,7 @@ def load_snapshot(snapshot: str | bytes) -> tuple[dict[str, Any], Record]:
     """The values and the record. An error never quotes the snapshot, which is caller data."""
     try:
         data = json.loads(snapshot)
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise SnapshotError("The snapshot is damaged: it is not valid JSON.") from None
     if not isinstance(data, dict) or type(version := data.get("version")) is not int:
         raise SnapshotError("The snapshot is damaged: it has no version.")

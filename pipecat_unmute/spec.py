@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 from zoneinfo import ZoneInfo
 
 from pipecat_unmute.errors import SpecError
@@ -33,7 +33,7 @@ class ToolSchema(Protocol):
         """The parameters that every call must give."""
 
 
-AppTool: TypeAlias = Callable[..., Awaitable[Any]] | ToolSchema
+type AppTool = Callable[..., Awaitable[Any]] | ToolSchema
 
 RESERVED_NAMES = frozenset(
     {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
@@ -339,7 +339,7 @@ def _check_timezone(where: str, name: str | None) -> None:
     try:
         if name is not None:
             ZoneInfo(name)
-    except (KeyError, ValueError, OSError, TypeError):
+    except KeyError, ValueError, OSError, TypeError:
         raise SpecError(
             f'{where}: unknown timezone {name!r}. Use a name like "Europe/Madrid".'
         ) from None

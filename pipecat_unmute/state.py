@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import copy
 from datetime import date
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from pipecat_unmute.errors import InvalidValue, SnapshotError
-from pipecat_unmute.events import Doubt, Dropped, FinishedRun, ValuesT
+from pipecat_unmute.events import Doubt, Dropped, FinishedRun
 from pipecat_unmute.ledger import GIVEN, Ledger
 from pipecat_unmute.model import Json, ModelCall
 from pipecat_unmute.record import (
@@ -29,7 +29,7 @@ from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.store import NOT_DATA, Store, only, rejected
 
 
-class CallState(Generic[ValuesT]):
+class CallState[ValuesT: BaseModel]:
     """One call's typed values, and how far each can be trusted.
 
     Args:
@@ -191,12 +191,14 @@ class CallState(Generic[ValuesT]):
         self._ledger.note_edits()
 
 
-def ledger_of(state: CallState[ValuesT]) -> Ledger[ValuesT]:
+def ledger_of[ValuesT: BaseModel](state: CallState[ValuesT]) -> Ledger[ValuesT]:
     """A state's inside, for the library's own use."""
     return state._ledger
 
 
-def state_without(state: CallState[ValuesT], names: Collection[str]) -> CallState[ValuesT]:
+def state_without[ValuesT: BaseModel](
+    state: CallState[ValuesT], names: Collection[str]
+) -> CallState[ValuesT]:
     """A copy in which these fields were never set."""
     other = copy(state)
     other._ledger = state._ledger.without(names)
@@ -231,7 +233,7 @@ def _read(model: type[BaseModel], values: Mapping[str, Any], reader: Reader) -> 
             given[name] = read_given(name, value, field_schemas(model)[name], reader)
         except InvalidValue:
             raise
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise InvalidValue(f"{name}: {NOT_DATA}") from None
     return {name: value for name, value in given.items() if value is not None}
 

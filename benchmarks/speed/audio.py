@@ -43,7 +43,7 @@ class StandInTTS(TTSService):
         )
         self._real_time = real_time
 
-    async def run_tts(self, text: str, context_id: str) -> AsyncGenerator[Frame, None]:
+    async def run_tts(self, text: str, context_id: str) -> AsyncGenerator[Frame]:
         """Yield a sentence's audio."""
         chunks = 1
         if self._real_time:

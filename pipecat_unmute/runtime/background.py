@@ -2,9 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _SECONDS_TO_STOP = 1
 
@@ -20,7 +18,7 @@ class Background:
         """Start some work."""
         return self.track(asyncio.create_task(work))
 
-    def track(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
+    def track[T](self, task: asyncio.Task[T]) -> asyncio.Task[T]:
         """Keep a task that has been started. After `close` it is cancelled at once."""
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import Json, ModelRequest, ToolCall
@@ -24,7 +24,7 @@ from pipecat_unmute.steps import asking
 from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
 from pipecat_unmute.values.tool_data import read_result
 
-Span: TypeAlias = Callable[[str, str | None], AbstractContextManager[Callable[[Verdict], object]]]
+type Span = Callable[[str, str | None], AbstractContextManager[Callable[[Verdict], object]]]
 """Times a check. It takes a name and the step, and yields what to tell the verdict to."""
 
 

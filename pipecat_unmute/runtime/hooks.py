@@ -5,20 +5,19 @@ import inspect
 import traceback
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from loguru import logger
+from pydantic import BaseModel
 
 from pipecat_unmute import limits
-from pipecat_unmute.events import CallEnd, Event, ValuesT
+from pipecat_unmute.events import CallEnd, Event
 from pipecat_unmute.state import CallState, ledger_of
-
-HandlerT = TypeVar("HandlerT", bound=Callable[[Any], object])
 
 _in_handler = ContextVar("in_handler", default=False)
 
 
-class CallHooks(Generic[ValuesT]):
+class CallHooks[ValuesT: BaseModel]:
     """Tells the app what happens in one call.
 
     A plain handler runs at once. Async handlers run in order in the background, so they never
@@ -35,7 +34,9 @@ class CallHooks(Generic[ValuesT]):
         ledger_of(state).listeners.append(self._dispatch)
         ledger_of(state).finishers.append(self.end)
 
-    def on(self, *kinds: type[Event]) -> Callable[[HandlerT], HandlerT]:
+    def on[HandlerT: Callable[[Any], object]](
+        self, *kinds: type[Event]
+    ) -> Callable[[HandlerT], HandlerT]:
         """A decorator that adds a handler for these kinds of event, or for all if none is given."""
         if not all(isinstance(kind, type) and issubclass(kind, Event) for kind in kinds):
             raise TypeError("Name event classes, as in @call.on(Saved), or use @call.on() for all.")

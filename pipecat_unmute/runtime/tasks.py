@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple
 
 from pipecat_unmute.errors import SpecError
 from pipecat_unmute.events import Doubt
@@ -22,17 +22,14 @@ from pipecat_unmute.steps.states import VoiceState
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _tells_changes(
-    method: Callable[Concatenate["CallTasks", P], T],
-) -> Callable[Concatenate["CallTasks", P], T]:
+def _tells_changes[**P, T](
+    method: Callable[Concatenate[CallTasks, P], T],
+) -> Callable[Concatenate[CallTasks, P], T]:
     """For a method that can change the record: a snapshot stored on events must never be stale."""
 
     @wraps(method)
-    def then_tell(self: "CallTasks", /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def then_tell(self: CallTasks, /, *args: P.args, **kwargs: P.kwargs) -> T:
         result = method(self, *args, **kwargs)
         self._scene.ledger.tell_changes()
         return result

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import TypeAlias
 
 from loguru import logger
 
@@ -15,8 +14,8 @@ from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values.tool_data import read_result
 
-TakeResult: TypeAlias = Callable[[object], Awaitable[None]]
-StartTool: TypeAlias = Callable[[TakeResult], Awaitable[object]]
+type TakeResult = Callable[[object], Awaitable[None]]
+type StartTool = Callable[[TakeResult], Awaitable[object]]
 
 _action_key: ContextVar[str] = ContextVar("action_key")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from pipecat_unmute.events import NoDecision
 from pipecat_unmute.model import ModelRequest, ToolCall
@@ -108,5 +108,5 @@ class Reply:
     withheld: bool = False
 
 
-Action: TypeAlias = Ask | Say | Run | Check | Summarize | HangUp
-Verdict: TypeAlias = ToolCall | NoDecision
+type Action = Ask | Say | Run | Check | Summarize | HangUp
+type Verdict = ToolCall | NoDecision

@@ -5,7 +5,7 @@ Each is about the current step, unless it names another.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from pipecat_unmute.events import Dropped, DropReason, Outcome, Source
 from pipecat_unmute.model import Json, ToolCall
@@ -319,7 +319,7 @@ class AskAgain:
     """The reply was empty, so request another."""
 
 
-Decision: TypeAlias = (
+type Decision = (
     StartTask
     | EndStep
     | Reopen

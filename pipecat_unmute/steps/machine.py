@@ -19,7 +19,7 @@ These rules couple them:
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 from pipecat_unmute.events import (
     Checked,
@@ -69,9 +69,7 @@ from pipecat_unmute.steps.visit import HandBack, Offer, ReadBack, Speech, ToolRe
 from pipecat_unmute.values.spoken import is_absent
 from pipecat_unmute.values.tool_data import ToolData, read_result
 
-StateT = TypeVar("StateT")
-EventT = TypeVar("EventT")
-Table: TypeAlias = dict[StateT, dict[EventT, StateT]]
+type Table[StateT, EventT] = dict[StateT, dict[EventT, StateT]]
 
 CallEvent = Literal["started", "ended", "settled"]
 CALL: Table[CallPhase, CallEvent] = {
@@ -158,7 +156,7 @@ READ_BACK: Table[ReadBackState, ReadBackEvent] = {
 _HOLD_IS_DROPPED_AS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
 
 
-def _after(table: Table[StateT, EventT], state: StateT, event: EventT) -> StateT:
+def _after[StateT, EventT](table: Table[StateT, EventT], state: StateT, event: EventT) -> StateT:
     return table[state].get(event, state)
 
 

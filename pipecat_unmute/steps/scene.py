@@ -235,7 +235,7 @@ class Scene:
     app_tool_names: Collection[str] = ()
 
     @classmethod
-    def opening(cls, plan: Plan, state: CallState[Any], apologies: wording.Apologies) -> "Scene":
+    def opening(cls, plan: Plan, state: CallState[Any], apologies: wording.Apologies) -> Scene:
         """The scene of a call that has yet to start."""
         ledger = ledger_of(state)
         transcript = Transcript()

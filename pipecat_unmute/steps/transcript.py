@@ -39,7 +39,7 @@ class Transcript:
         self._added = []
         self._generation += 1
 
-    def with_messages(self, messages: Sequence[Any]) -> "Transcript":
+    def with_messages(self, messages: Sequence[Any]) -> Transcript:
         """A copy in which a turn has started from these messages."""
         other = copy(self)
         other.replace(messages)

@@ -1,7 +1,5 @@
 """What is remembered for as long as one stay in a step lasts."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal

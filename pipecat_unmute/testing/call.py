@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, Generic, Literal, Self
+from typing import Any, Literal, Self
 
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
@@ -18,8 +18,9 @@ from pipecat.processors.frameworks.rtvi import RTVISendTextFrame
 from pipecat.turns.user_stop import ExternalUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
+from pydantic import BaseModel
 
-from pipecat_unmute.events import CallEnd, Event, ValuesT
+from pipecat_unmute.events import CallEnd, Event
 from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
 from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
 from pipecat_unmute.model import ModelCall
@@ -32,7 +33,7 @@ from pipecat_unmute.testing.scripted import ScriptedModel
 from pipecat_unmute.testing.speaker import Probe, Speaker, UrgentProbe
 
 
-class TextCall(Generic[ValuesT]):
+class TextCall[ValuesT: BaseModel]:
     """Use it with `async with`. An error inside the block carries the transcript.
 
     Args:

@@ -3,12 +3,11 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Sequence
-from typing import TypeAlias
 
 from pipecat_unmute.model import ModelRequest, ToolCall
 
-Part: TypeAlias = str | ToolCall | Exception | asyncio.Event
-Answer: TypeAlias = Part | Sequence[Part]
+type Part = str | ToolCall | Exception | asyncio.Event
+type Answer = Part | Sequence[Part]
 
 
 class ScriptedModel:
@@ -30,7 +29,7 @@ class ScriptedModel:
         self.requests: list[ModelRequest] = []
         self.check_requests: list[ModelRequest] = []
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the next answer."""
         if request.must_call or request.response_schema:
             self.check_requests.append(request)
@@ -38,7 +37,9 @@ class ScriptedModel:
         else:
             self.requests.append(request)
             answer = self.replies.popleft() if self.replies else "(The script has run out.)"
-        for part in [answer] if isinstance(answer, Part) else answer:
+        for part in (
+            [answer] if isinstance(answer, str | ToolCall | Exception | asyncio.Event) else answer
+        ):
             if isinstance(part, Exception):
                 raise part
             if isinstance(part, asyncio.Event):

@@ -6,13 +6,13 @@ its tools, its messages and its `moment`, and never its prompt.
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from pipecat_unmute.model import Json, ModelRequest, Note, Tool, ToolCall
 
-Label: TypeAlias = Mapping[str, Any] | ToolCall | bool
-Meanings: TypeAlias = Mapping[str, Label | Sequence[Label]]
-Answer: TypeAlias = list[str | ToolCall]
+type Label = Mapping[str, Any] | ToolCall | bool
+type Meanings = Mapping[str, Label | Sequence[Label]]
+type Answer = list[str | ToolCall]
 
 
 @dataclass
@@ -80,7 +80,7 @@ class ObedientModel:
     def __init__(self, meanings: Meanings) -> None:
         self.meanings = meanings
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the answer."""
         reading = self._read(request)
         for part in self._decide(reading) if request.must_call else self._reply(reading):

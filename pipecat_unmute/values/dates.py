@@ -4,6 +4,7 @@ import re
 from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.times import ISO_TIME, PART_OF_DAY, TwoReadings, read_time
@@ -135,6 +136,7 @@ def _past_midnight(moment: datetime, day_words: str, clock: str, parts: list[str
     return moment
 
 
+@lru_cache(maxsize=1024)
 def _in_english(text: str, language: Language) -> str:
     """A date in dateparser's English, such as "5 march" or, for tomorrow, "in 1 day"."""
     # Only dateparser's dictionaries are used. Its parser finds a date in "3pm" or "a second".

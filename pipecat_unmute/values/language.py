@@ -1,7 +1,5 @@
 """The words and conventions of the caller's language. Its libraries load on first use."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Mapping

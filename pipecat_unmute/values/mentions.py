@@ -203,7 +203,7 @@ class Mentions:
             return (read_date(self._text(span), self._language, self.reader.today, past=past),)
         except TwoReadings as both:
             return both.readings
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return ()
 
     def _read_clock_time(self, span: range) -> tuple[time, ...]:

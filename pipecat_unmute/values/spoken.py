@@ -58,7 +58,7 @@ class Reader:
         if kind in ("array", "object") and isinstance(value, str) and re.match(r"\s*[\[{]", value):
             try:
                 value = from_json(value)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise ValueError(f"it must be a JSON {kind}") from None
         if kind == "array":
             return self._read_list(name, value, schema["items"])

@@ -7,14 +7,13 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import date, time
-from typing import Any, Generic
+from typing import Any
 
 from loguru import logger
 from pydantic import BaseModel, RootModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from pipecat_unmute.errors import InvalidValue
-from pipecat_unmute.events import ValuesT
 from pipecat_unmute.model import Json
 
 NOT_DATA = "it is not valid text or is nested too deeply"
@@ -65,7 +64,7 @@ def rejected(model: type[BaseModel], inputs: Json) -> dict[str, str]:
     return {}
 
 
-def _validated(model: type[ValuesT], inputs: Json) -> ValuesT:
+def _validated[ValuesT: BaseModel](model: type[ValuesT], inputs: Json) -> ValuesT:
     text = to_json(inputs)
     if f'{{"{_BYTES}":'.encode() in text:
         return model.model_validate(_with_bytes(inputs), by_name=True, strict=False)
@@ -101,7 +100,7 @@ class Change:
     values: Json
 
 
-class Store(Generic[ValuesT]):
+class Store[ValuesT: BaseModel]:
     """A model's values, with the inputs they came from.
 
     Every change validates the inputs again, never the values, so a validator that transforms its
@@ -131,7 +130,7 @@ class Store(Generic[ValuesT]):
             try:
                 inputs = self._inputs | {name: plain(now[name]) for name in self._edited}
                 self._validate(self.model, inputs)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 # Left among the inputs, it would make every later save fail.
                 logger.error(f"What was set on {sorted(new)} does not fit, so snapshots omit it.")
                 inputs = self._inputs

@@ -19,7 +19,7 @@ async def test_the_terminal_hangs_up_and_prints_the_call_end(store, ending, monk
     call = open_call(store, "dana")
     if ending == "ctrl-c":
         call.on(Saved)(lambda _: signal.raise_signal(signal.SIGINT))
-    reader, writer = map(os.fdopen, os.pipe(), "rw")
+    reader, writer = map(os.fdopen, os.pipe(), "rw", strict=False)
     with reader, writer:
         monkeypatch.setattr(sys, "stdin", reader)
         print("Book, please.", "A haircut.", sep="\n", file=writer, flush=True)

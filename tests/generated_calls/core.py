@@ -5,7 +5,7 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from generated_calls import world
 from generated_calls.invariants import Witness, check_ending, check_request
@@ -26,10 +26,8 @@ from pipecat_unmute.spec import rules_of, tool_name
 from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say, Speech, Summarize
 from pipecat_unmute.values.tool_data import read_result
 
-T = TypeVar("T")
 
-
-def pick(options: Sequence[T], number: int) -> T:
+def pick[T](options: Sequence[T], number: int) -> T:
     return options[number % len(options)]
 
 

@@ -26,7 +26,7 @@ class RandomModel:
         self.seed = seed
         self.requests: list[ModelRequest] = []
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         self.requests.append(request)
         names = [tool.name for tool in request.tools]
         said = [(m["role"], m.get("content")) for m in request.messages]

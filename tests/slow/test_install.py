@@ -21,11 +21,11 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_readmes_program_runs(python, source, wheel, tmp_path):
+def test_the_readmes_program_runs(source, wheel, tmp_path):
     (program,), (output,) = (blocks(ROOT / "README.md", kind) for kind in ("python", "text"))
     (tmp_path / "program.py").write_text(program)
     package = wheel if source == "wheel" else f"pipecat-unmute @ git+{ROOT.as_uri()}"
+    python = (ROOT / ".python-version").read_text().strip()
     options = ["--no-project", "--isolated", "--no-python-downloads", "--python", python]
     assert uv("run", *options, "--with", package, "program.py", cwd=tmp_path) == output

@@ -188,7 +188,7 @@ def test_a_union_of_models_is_read_as_the_one_with_those_keys():
 def test_root_and_recursive_models_keep_their_values():
     class Tree(BaseModel):
         tags: RootModel[list[str]] | None = None
-        children: list["Tree"] = []
+        children: list[Tree] = []
 
     given = Tree(tags=["a"], children=[Tree(tags=["b"])])
     assert CallState(Tree, dict(given)).values == given

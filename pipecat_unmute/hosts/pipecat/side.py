@@ -179,7 +179,7 @@ class ServiceCall:
         self._llm = llm
         self._at_end = at_end
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ToolCall]:
         """Yield the answer."""
         if not request.tools:
             yield await self._infer(request) or ""

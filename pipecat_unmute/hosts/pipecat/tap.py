@@ -46,7 +46,7 @@ class Listener(Protocol):
 
     playback: Playback
 
-    async def work(self, tap: "Tap", frame: LLMContextFrame | None) -> None:
+    async def work(self, tap: Tap, frame: LLMContextFrame | None) -> None:
         """Do what is due. A frame starts a turn."""
 
     def interrupted(self) -> None:
