@@ -140,6 +140,9 @@ class Playback:
         passage = self._passage
         if isinstance(frame, TTSAudioRawFrame):
             self._sounds()
+            if passage and not self._bot_is_speaking:
+                # The report that the bot has stopped is urgent, and has overtaken this audio.
+                passage.audio_is_over = True
         elif isinstance(frame, BotStartedSpeakingFrame):
             self._bot_is_speaking = True
             self._sounds()
