@@ -151,12 +151,14 @@ def _may_bear_on(scene: Scene, part: Part, exchange: Exchange) -> bool:
 
 def _said(scene: Scene, step: Step, values: Json, others: Json, exchanges: list[Exchange]) -> Json:
     """The values that are in the caller's words. Inferred ones only go along with those."""
+    # "Yes, I'd like to book" is no yes to the "today" of "How can I help you today?".
+    own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
     said = {
         name: value
         for name, value in values.items()
         if name not in step.inferred
         and not _copies_another(scene, name, value, others)
-        and weighing.backing_of(scene, name, others | values, exchanges) in ("caller", "partly")
+        and weighing.backing_of(scene, name, others | values, own_words) in ("caller", "partly")
     }
     return said | only(values, step.inferred) if said else {}
 
@@ -173,9 +175,21 @@ def _heard_instead(scene: Scene, wrong: Json, others: Json) -> Json:
 
 def _copies_another(scene: Scene, name: str, value: Any, others: Json) -> bool:
     """A weak model fills every argument with what it has, so one "Friday" backs one field."""
-    rest = only(others, others.keys() - {name})
-    taken = {squash(str(part.value)) for part in _parts(scene, rest)}
-    return all(squash(str(part.value)) in taken for part in _parts(scene, {name: value}))
+    rest = [*_parts(scene, only(others, others.keys() - {name}))]
+    return all(_is_among(scene, part, rest) for part in _parts(scene, {name: value}))
+
+
+def _is_among(scene: Scene, part: Part, others: list[Part]) -> bool:
+    """Whether a part is one of the others, or only words for them, as "Tuesday the 12th" is."""
+    if any(squash(str(part.value)) == squash(str(other.value)) for other in others):
+        return True
+    if part.kind != "text":
+        return False
+    text = scene.hearing.understand(part.value)
+    mentions = ((other, m) for other in others for m in evidence.mentions_like(other, text))
+    theirs = {index for other, m in mentions if other.value in m.readings for index in m.span}
+    words = enumerate(text.utterance.words)
+    return bool(theirs) and all(index in theirs or word.kinds for index, word in words)
 
 
 def _other_values(scene: Scene, arguments: Mapping[str, Any], extras: Mapping[str, Extra]) -> Json:

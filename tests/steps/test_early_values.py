@@ -169,6 +169,17 @@ async def test_a_value_that_the_caller_did_not_want_is_not_taken(words):
         assert call.state.values.day is None
 
 
+async def test_a_yes_in_the_request_is_no_yes_to_a_day_in_the_greeting():
+    async with calling("How can I help you today?", book(service="haircut", day="today")) as call:
+        await call.say("Hello.")
+        assert await call.say("Yes, I am ringing about a haircut.") == ["Which day?"]
+
+
+async def test_the_words_for_one_value_are_not_another():
+    async with calling(book(service="haircut", day="Tuesday", name="on Tuesday the 5th")) as call:
+        assert await call.say("A haircut on Tuesday the 5th.") == ["Your name?"]
+
+
 async def test_a_value_that_only_the_agent_said_is_not_taken():
     async with calling("We have Tuesday free. Anything else?", book(day="Tuesday")) as call:
         await call.say("Hello.")
