@@ -1,6 +1,5 @@
 """What the call has heard from the caller and from tools, in the form that code weighs."""
 
-import re
 from collections import deque
 from itertools import takewhile
 from typing import Any
@@ -14,7 +13,7 @@ from pipecat_unmute.values.language import fold
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.results import leaves
 from pipecat_unmute.values.store import plain
-from pipecat_unmute.values.utterance import Utterance
+from pipecat_unmute.values.utterance import Utterance, split_sentences
 
 _MAX_LEAVES = 2000
 
@@ -70,7 +69,7 @@ class Hearing:
         """Words without the sentences that only ask, such as "Are you open on Friday?"."""
         if not said.utterance.asks:
             return said
-        sentences = re.split(r"(?<=[.!?;])\s+", said.utterance.text)
+        sentences = split_sentences(said.utterance.text)
         kept = (text for text in sentences if not self.understand(text).utterance.only_asks)
         return self.understand(" ".join(kept))
 

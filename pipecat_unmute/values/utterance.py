@@ -143,6 +143,12 @@ def split_words(text: str) -> list[str]:
     return [_plain(found["word"]) for found in _WORD_OR_STOP.finditer(text) if found["word"]]
 
 
+def split_sentences(text: str) -> list[str]:
+    """The sentences of a text. "Dr. Lee" stays in one."""
+    not_a_title = "".join(rf"(?<!\b{title}\.)" for title in _TITLES)
+    return re.split(rf"(?i)(?<=[.!?;]){not_a_title}\s+", text)
+
+
 def _plain(word: str) -> str:
     """A folded word, with "don't" as "dont" and "p.m." as "pm"."""
     return re.sub(r"'|(?<=[apm])\. ?", "", fold(word))

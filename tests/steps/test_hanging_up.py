@@ -213,3 +213,9 @@ async def test_an_optional_value_with_no_evidence_is_left_out_of_the_last_save()
         end = await call.hang_up()
         assert (end.values.day, end.values.name) == (FRIDAY, None)
         assert end.dropped == (Dropped("ask", {"name": "John"}, "no_evidence"),)
+
+
+async def test_a_title_does_not_cut_a_request_in_two():
+    async with in_step(checks=[finish(name="Dr. Lee")], steps=[NAME]) as call:
+        await call.start_speaking("Can you put it under Dr. Lee?")
+        assert (await call.hang_up()).values.name == "Dr. Lee"
