@@ -9,14 +9,19 @@ from pipecat_unmute.events import (
     CallEnd,
     Changed,
     Checked,
+    CheckSkipped,
     ClosingToolEnded,
     ClosingToolStarted,
+    Declined,
     Doubt,
     Dropped,
     Event,
+    Explanation,
     FinishedRun,
+    Gated,
     Held,
     Refused,
+    Requested,
     Saved,
     Settled,
     StepEnded,
@@ -29,7 +34,7 @@ from pipecat_unmute.runtime.hooks import CallHooks
 from pipecat_unmute.runtime.shutdown import end_all_calls, end_calls_on_shutdown
 from pipecat_unmute.runtime.tasks import CallTasks
 from pipecat_unmute.runtime.tool_runs import action_key
-from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, TaskGroupSpec, TaskSpec
+from pipecat_unmute.spec import AgentSpec, Assign, FinishRule, Repeat, TaskGroupSpec, TaskSpec
 from pipecat_unmute.state import CallState
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.schema import Email, Phone
@@ -47,15 +52,19 @@ __all__ = [
     "CallState",
     "CallTasks",
     "Changed",
+    "CheckSkipped",
     "Checked",
     "ClosingToolEnded",
     "ClosingToolStarted",
+    "Declined",
     "Doubt",
     "Dropped",
     "Email",
     "Event",
+    "Explanation",
     "FinishRule",
     "FinishedRun",
+    "Gated",
     "Held",
     "InvalidValue",
     "ModelCall",
@@ -65,6 +74,8 @@ __all__ = [
     "Phone",
     "Phrases",
     "Refused",
+    "Repeat",
+    "Requested",
     "Saved",
     "Settled",
     "SnapshotError",

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Source = Literal["given", "finish", "check", "plain", "early", "tool", "call_end"]
-Outcome = Literal["finished", "skipped", "failed", "left", "went_back"]
+from pipecat_unmute.model import ModelRequest
+
+Source = Literal["given", "finish", "check", "plain", "keypad", "early", "tool", "call_end"]
+Outcome = Literal["finished", "skipped", "failed", "declined", "left", "went_back"]
 ToolOutcome = Literal["succeeded", "failed", "unclear", "no_result"]
 NoDecision = Literal["timed_out", "failed", "no_model"]
 DropReason = (
@@ -22,7 +24,7 @@ DropReason = (
         "step_failed",
     ]
     | Literal["step_skipped", "tool_called_again", "tool_not_run", "tool_timed_out"]
-    | Literal["tool_in_doubt", "no_evidence", "refused", "not_reached"]
+    | Literal["tool_in_doubt", "no_evidence", "refused", "not_reached", "outdated"]
     | NoDecision
 )
 
@@ -94,6 +96,39 @@ class Checked(Event):
 
 
 @dataclass(frozen=True)
+class CheckSkipped(Event):
+    """The model only talked after the caller spoke, and no check could end the step."""
+
+    step: str
+    reason: Literal["spoke_before_the_question", "no_tool_has_succeeded", "finish_is_held"]
+
+
+@dataclass(frozen=True)
+class Declined(Event):
+    """The caller would not give these values."""
+
+    step: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Gated(Event):
+    """A task's `requires` does not hold. The caller is taken through `opened_by`, if any."""
+
+    task: str
+    opened_by: str | None
+
+
+@dataclass(frozen=True)
+class Requested(Event):
+    """A request is about to go to a model. Only a handler that names this event gets it."""
+
+    step: str | None
+    kind: Literal["reply", "early", "check", "summary"]
+    request: ModelRequest = field(repr=False)
+
+
+@dataclass(frozen=True)
 class ClosingToolStarted(Event):
     """A closing tool is about to run. `key` is what `action_key()` gives it."""
 
@@ -139,6 +174,30 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """Where a call stands, in words for a developer. `str()` gives it as a few sentences.
+
+    Attributes:
+        waits_for: What must happen next.
+        attempts: How many of the step's `max_attempts` the caller has used.
+        last_failure: Why the last try came to nothing. A validator's reason may quote a value.
+    """
+
+    task: str | None
+    step: str | None
+    waits_for: str
+    attempts: int = 0
+    last_failure: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        who = f"Step {self.step!r} of {self.task!r}" if self.step else "The main agent"
+        text = f"{who} waits for {self.waits_for}."
+        if self.attempts:
+            text += f" Attempts so far: {self.attempts}."
+        return f"{text} Last failure: {self.last_failure}." if self.last_failure else text
+
+
+@dataclass(frozen=True)
 class FinishedRun:
     """What one run of a task had saved when it finished, and which of that was confirmed."""
 
@@ -158,6 +217,7 @@ class CallEnd[ValuesT: BaseModel](Event):
         dropped: Everything that was offered and not saved, with the reason.
         in_doubt: The closing tools that may have taken effect.
         runs: Every finished run of a task, oldest first.
+        declined: The fields that the caller would not give.
     """
 
     reason: str
@@ -166,3 +226,4 @@ class CallEnd[ValuesT: BaseModel](Event):
     dropped: tuple[Dropped, ...]
     in_doubt: tuple[Doubt, ...] = ()
     runs: tuple[FinishedRun, ...] = ()
+    declined: frozenset[str] = frozenset()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection
-from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,6 +38,8 @@ class Ledger[ValuesT: BaseModel]:
         reader: Reads spoken forms in the call's language, on the call's date.
         dropped: Every `Dropped` event so far.
         finishers: What a shutdown awaits, with its reason: each `CallHooks.end`.
+        request_listeners: Who hears of each request, which no other listener does.
+        handlers: The async handlers that have yet to finish.
         call: The call that uses this state, once there is one.
     """
 
@@ -49,6 +50,8 @@ class Ledger[ValuesT: BaseModel]:
         self.secret_names = secret_fields(store.model)
         self.dropped: list[Dropped] = []
         self.listeners: list[Callable[[Event], None]] = []
+        self.request_listeners: list[Callable[[Event], None]] = []
+        self.handlers: set[object] = set()
         self.finishers: list[Callable[[str], Awaitable[object]]] = []
         self.call: LiveCall | None = None
         self._last_told = self._outline()
@@ -88,12 +91,6 @@ class Ledger[ValuesT: BaseModel]:
             if drop.step != step or drop.reason not in ("tool_timed_out", "tool_in_doubt")
         ]
 
-    def without(self, names: Collection[str]) -> Ledger[ValuesT]:
-        """A copy in which these fields were never set."""
-        other = Ledger(deepcopy(self.store), deepcopy(self.record), self.reader)
-        other.forget(names)
-        return other
-
     def forget(self, names: Collection[str], keep: Json | None = None) -> None:
         """Reset fields to their defaults, or to what `keep` has for them."""
         self.store.change(keep or {}, without=names)
@@ -125,7 +122,8 @@ class Ledger[ValuesT: BaseModel]:
         ]
         trust = (len(record.confirmed), len(record.origins))
         held = (hold and (hold.step, hold.answered), len(record.early))
-        return self.store.revision, trust, held, record.task, tasks, len(record.runs)
+        way = (*record.waiting, *record.tries.items(), *record.declined)
+        return self.store.revision, trust, held, way, record.task, tasks, len(record.runs)
 
     def _without_secret_reasons(self, reason: str) -> str:
         """A validator's message may quote the value that it refuses."""

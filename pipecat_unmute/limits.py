@@ -33,6 +33,18 @@ NEARBY_STEPS = 8
 SHORT_INSTRUCTIONS_CHARS = 400
 """Instructions that are shown beside a value that is taken early. A step with longer ones runs."""
 
+MAX_HOPS = 32
+"""Tasks that the call may pass through in a row, when none of them has a step to run."""
+
+MAX_CHOICES = 200
+"""The values of one `Assign(choices=...)`."""
+
+MAX_KEYS = 32
+"""One entry on the keypad."""
+
+KEYPAD_SECONDS = 5.0
+"""The pause that ends an entry on the keypad."""
+
 REPLY_SECONDS = 20.0
 """A whole reply, from the request to its last token."""
 
@@ -52,4 +64,4 @@ CLOSING_TOOL_SECONDS = 60.0
 """A closing tool with no `timeout_secs` of its own."""
 
 HOOK_SECONDS = 10.0
-"""One async `CallHooks` handler."""
+"""One async `CallHooks` handler, or one `on_enter`."""

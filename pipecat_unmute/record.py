@@ -68,6 +68,7 @@ class TaskRecord:
         in_doubt: Steps whose closing tool started and has not said how it went.
         attempts: The call of each such step.
         appended: What each step added to list fields, which a rerun replaces.
+        unsure: The list fields to which an earlier round of a loop added something unconfirmed.
     """
 
     done: list[str] = field(default_factory=list)
@@ -76,6 +77,7 @@ class TaskRecord:
     in_doubt: list[str] = field(default_factory=list)
     attempts: dict[str, Attempt] = field(default_factory=dict)
     appended: dict[str, dict[str, list[Any]]] = field(default_factory=dict, repr=False)
+    unsure: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -84,7 +86,11 @@ class Record:
 
     Attributes:
         task: The task in progress. Its current step is the first that is not done.
-        early: What the caller gave for steps of that task that have not begun, by step.
+        early: What the caller gave for steps that have not begun, by "task/step".
+        waiting: The tasks whose gates are being opened, with the newest last.
+        tries: How many of its `max_attempts` each step has used, by "task/step".
+        declined: The fields that the caller would not give.
+        from_tools: The fields whose value a step took from its tool's result.
         tasks: Every task that was started and has not finished.
         finished: The tasks that finished, and `runs` what each of their runs had saved.
     """
@@ -97,6 +103,10 @@ class Record:
     finished: list[str]
     runs: list[RunRecord]
     early: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    waiting: list[str] = field(default_factory=list)
+    tries: dict[str, int] = field(default_factory=dict)
+    declined: list[str] = field(default_factory=list)
+    from_tools: list[str] = field(default_factory=list)
 
 
 def without_fields(record: Record, names: Collection[str]) -> Record:
@@ -143,7 +153,7 @@ def load_snapshot(snapshot: str | bytes) -> tuple[dict[str, Any], Record]:
     if not isinstance(data.get("values"), dict):
         raise SnapshotError("The snapshot is damaged: it has no values.")
     try:
-        # Version 1 kept no runs. Neither it nor version 2 has `early`, which has a default.
+        # Version 1 kept no runs. What version 3 added has defaults.
         record = _record_adapter().validate_python({"runs": []} | data if version == 1 else data)
     except ValidationError as error:
         first = error.errors()[0]

@@ -4,13 +4,13 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from types import MappingProxyType
 from typing import Any, Literal, Protocol
 from zoneinfo import ZoneInfo
 
 from pipecat_unmute.errors import SpecError
-from pipecat_unmute.limits import MAX_STEPS
+from pipecat_unmute.limits import MAX_KEYS, MAX_STEPS
 from pipecat_unmute.model import ModelCall, ModelService
 from pipecat_unmute.state import CallState
 from pipecat_unmute.values.language import Language
@@ -35,6 +35,11 @@ class ToolSchema(Protocol):
 
 type AppTool = Callable[..., Awaitable[Any]] | ToolSchema
 
+type Condition = Callable[[CallState[Any]], object]
+type Target = str | TaskSpec | TaskGroupSpec
+"""A task or its name, or "return" for the main agent, or "end" for the call's end."""
+
+EXITS = ("return", "end")
 RESERVED_NAMES = frozenset(
     {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
 )
@@ -51,6 +56,7 @@ class Assign:
         append: Add the value to a list field instead of replacing the field.
         inferred: The model is meant to judge it, as with a category. It needs no evidence, and
             is never confirmed.
+        choices: Gives the values that it may have now, such as the free slots in the state.
     """
 
     variable: str
@@ -59,8 +65,10 @@ class Assign:
     optional: bool = False
     append: bool = False
     inferred: bool = False
+    choices: Callable[[CallState[Any]], Iterable[object] | None] | None = None
 
     def __post_init__(self) -> None:
+        _check_function(f"Assign {self.variable!r}", "choices", self.choices)
         path = self.path.split(".") if self.path and isinstance(self.path, str) else self.path
         object.__setattr__(self, "path", tuple(path) or (self.variable,))
 
@@ -77,6 +85,8 @@ class FinishRule:
             and then the state.
         say: A line spoken after it succeeded. `{{name}}` reads its result.
         safe_to_repeat: The same call does no harm twice, so it may run again while in doubt.
+        repeatable: The tool only looks something up. It needs no yes, makes no answer final, and
+            runs again when one that it used changes.
     """
 
     tool: str | AppTool
@@ -85,6 +95,7 @@ class FinishRule:
     confirm: str | None = None
     say: str | None = None
     safe_to_repeat: bool = False
+    repeatable: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.success, Mapping):
@@ -95,16 +106,66 @@ class FinishRule:
         object.__setattr__(self, "success", MappingProxyType(dict(self.success)))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Node:
+    """What a task and a group share: the ways into it and out of it, and who speaks in it.
+
+    A step in a group takes the first five, and has its group's for those that it leaves out.
+
+    Attributes:
+        requires: A gate. The caller gets in only while this is true of the state.
+        opened_by: The task that makes it true. The default is the one that assigns what it reads.
+        can_leave: Whether the model may hand the caller back to the main agent.
+        max_attempts: How many answers the caller may give to a step before it fails.
+        on_fail: Where the call goes when a step fails, or a required value is declined.
+        when: When the main agent should start it.
+        then: Where the call goes when it finishes. A function chooses from the state.
+        prompt: Takes the place of the agent's prompt.
+        language: Takes the place of the agent's language.
+        on_enter: Awaited before its first word, with the call's `UnmuteFlows`.
+    """
+
+    requires: Condition | None = None
+    opened_by: Target | None = None
+    can_leave: bool = True
+    max_attempts: int | None = None
+    on_fail: Target | None = None
+    when: str | None = None
+    then: Target | Callable[[CallState[Any]], Target | None] = "return"
+    prompt: str | None = None
+    language: str | None = None
+    on_enter: Callable[[Any], Awaitable[object]] | None = None
+
+    def _check_ways(self, where: str) -> None:
+        _check_function(where, "requires", self.requires)
+        _check_on_enter(where, self.on_enter)
+        if self.opened_by and not self.requires:
+            raise SpecError(f"{where}: opened_by needs the gate that it opens, as requires=.")
+        for name in ("opened_by", "on_fail"):
+            if not isinstance(getattr(self, name), str | Node | None):
+                raise SpecError(f"{where}: {name} must be a task or its name.")
+        if not isinstance(self.then, str | Node):
+            if not callable(self.then):
+                raise SpecError(f'{where}: then must be "return", "end", a task or a function.')
+            _check_function(where, "then", self.then)
+        if self.max_attempts is not None and not _is_a_count(self.max_attempts):
+            raise SpecError(f"{where}: max_attempts must be a number above 0.")
+        if not isinstance(self.prompt, str | None):
+            raise SpecError(f"{where}: prompt must be a string.")
+        if self.language is not None:
+            _check_language(where, self.language)
+
+
 @dataclass(frozen=True, eq=False)
-class TaskSpec:
-    """A task, or one step of a group.
+class TaskSpec(Node):
+    """A task, or one step of a group. `Node` has the options that it shares with groups.
 
     Attributes:
         name: Letters, digits and underscores. The model sees it.
         instructions: The step's prompt. `{{variable}}` reads the state. With none, code takes a
             plain answer to `ask`, and reads a closing tool's call back from the state.
         ask: The step's question, which code speaks.
-        when: When the main agent should start it. A step in a group needs none.
+        keypad: Takes the first of `assign` from the keypad: so many digits, or `True` for any.
         assign: The values it saves. `"day"` is short for `Assign("day")`.
         tools: Direct functions or `FunctionSchema`s offered in this step only.
         finish: The closing tool or tools that end the step.
@@ -118,14 +179,14 @@ class TaskSpec:
     instructions: str = ""
     _: KW_ONLY
     ask: str | None = None
-    when: str | None = None
+    keypad: int | bool = False
     assign: Sequence[str | Assign] = ()
     tools: Sequence[AppTool] = ()
     finish: FinishRule | Sequence[FinishRule] = ()
     announce: str | None = None
     opening: Literal["generate", "listen"] = "generate"
     history: Literal["spoken", "all", "summary", "none"] | int = "spoken"
-    skip_if: Callable[[CallState[Any]], object] | None = None
+    skip_if: Condition | None = None
 
     def __post_init__(self) -> None:
         _check_name(self.name)
@@ -136,21 +197,40 @@ class TaskSpec:
         _check_tools(where, self.tools)
         _check_unique(where, "variable", (assign.variable for assign in assigns_of(self)))
         self._check_opening(where)
-        counted = type(self.history) is int and self.history > 0
-        if not counted and self.history not in ("spoken", "all", "summary", "none"):
+        self._check_ways(where)
+        self._check_keypad(where)
+        if not _is_a_count(self.history) and self.history not in (
+            "spoken",
+            "all",
+            "summary",
+            "none",
+        ):
             raise SpecError(
                 f'{where}: history must be "spoken", "all", "summary", "none" or a number above 0.'
             )
-        if self.skip_if is not None and (
-            not callable(self.skip_if) or inspect.iscoroutinefunction(self.skip_if)
-        ):
-            raise SpecError(f"{where}: skip_if must be a plain function of the CallState.")
+        _check_function(where, "skip_if", self.skip_if)
+        if len({rule.repeatable for rule in rules_of(self).values()}) > 1:
+            raise SpecError(f"{where}: give a look-up and a closing tool a step each.")
         tools = {tool_name(tool): tool for tool in self.tools}
         for name in rules_of(self):
             if name not in tools:
                 raise SpecError(f"{where}: add the closing tool {name!r} to its tools.")
             if not getattr(tools[name], "handler", True):
                 raise SpecError(f"{where}: give the closing tool {name!r} its handler=.")
+
+    def _check_keypad(self, where: str) -> None:
+        if self.keypad is False:
+            return
+        if self.keypad is not True and not (_is_a_count(self.keypad) and self.keypad <= MAX_KEYS):
+            raise SpecError(f"{where}: keypad must be True, or a count of digits up to {MAX_KEYS}.")
+        if not self.assign:
+            raise SpecError(f"{where}: keypad needs a field for the digits, as assign=[...].")
+        needs_more = any(not assign.optional for assign in assigns_of(self)[1:]) or self.tools
+        if needs_more and len(rules_of(self)) != 1:
+            raise SpecError(
+                f"{where}: the digits alone cannot end this step. Give it one value and no tools, "
+                "or one FinishRule whose tool takes them."
+            )
 
     def _check_opening(self, where: str) -> None:
         if self.ask is not None and not (isinstance(self.ask, str) and self.ask.strip()):
@@ -167,35 +247,51 @@ class TaskSpec:
 
 
 @dataclass(frozen=True, eq=False)
-class TaskGroupSpec:
-    """Steps that run in order.
+class Repeat:
+    """Steps of a group that run once for each item.
+
+    Attributes:
+        again: After each round, whether there is another.
+        into: A list field of models. Each round's answers become one item, by their names.
+    """
+
+    steps: Sequence[TaskSpec]
+    _: KW_ONLY
+    again: Condition
+    into: str | None = None
+
+    def __post_init__(self) -> None:
+        _freeze(self, "Repeat", steps=(TaskSpec,))
+        if not self.steps:
+            raise SpecError("Repeat: give it at least one step.")
+        _check_function(f"Repeat of {self.steps[0].name!r}", "again", self.again)
+
+
+@dataclass(frozen=True, eq=False)
+class TaskGroupSpec(Node):
+    """Steps that run in order. `Node` has the options that it shares with tasks.
 
     Attributes:
         name: The main agent's tool for the group has this name.
-        steps: The `TaskSpec` objects.
-        when: When the main agent should start it.
+        steps: The `TaskSpec` objects, and any `Repeat` of some.
         non_blocking: The steps that fail and let the group carry on when the model stays silent
             in them. `True` means all.
-        then: `"return"` to the main agent after the last step, or `"end"` the call.
     """
 
     name: str
     _: KW_ONLY
-    steps: Sequence[TaskSpec]
-    when: str | None = None
+    steps: Sequence[TaskSpec | Repeat]
     non_blocking: bool | Collection[str | TaskSpec] = False
-    then: Literal["return", "end"] = "return"
 
     def __post_init__(self) -> None:
         _check_name(self.name)
         where = f"Group {self.name!r}"
-        _freeze(self, where, steps=(TaskSpec,))
-        names = [step.name for step in self.steps]
+        _freeze(self, where, steps=(TaskSpec, Repeat))
+        names = [step.name for step in steps_of(self)]
         if not names:
             raise SpecError(f"{where}: give it at least one step.")
         _check_unique(where, "step", names)
-        if self.then not in ("return", "end"):
-            raise SpecError(f'{where}: then must be "return" or "end".')
+        self._check_ways(where)
         if not isinstance(self.non_blocking, bool):
             _freeze(self, where, non_blocking=(str, TaskSpec))
         if unknown := non_blocking_names(self) - set(names):
@@ -215,6 +311,7 @@ class AgentSpec:
         phrases: More words for yes, no and the like. English and Spanish need none.
         timezone: An IANA name, for today's date. The default is the machine's zone.
         start: The task, or its name, that the call opens in.
+        on_enter: Awaited when the caller comes back from a task that has its own.
     """
 
     prompt: str = ""
@@ -226,6 +323,7 @@ class AgentSpec:
     phrases: Phrases | None = None
     timezone: str | None = None
     start: str | TaskSpec | TaskGroupSpec | None = None
+    on_enter: Callable[[Any], Awaitable[object]] | None = None
 
     def __post_init__(self) -> None:
         where = "AgentSpec"
@@ -238,19 +336,21 @@ class AgentSpec:
         if start_name(self) not in (None, *names):
             raise SpecError(f"{where}: start names {start_name(self)!r}. Add it to tasks.")
         groups = groups_of(self)
-        if sum(len(group.steps) for group in groups) > MAX_STEPS:
+        if sum(len(steps_of(group)) for group in groups) > MAX_STEPS:
             raise SpecError(f"{where}: the limit is {MAX_STEPS} steps. Split the agent.")
         if not isinstance(self.phrases, Phrases | None):
             raise SpecError(f'{where}: write phrases=Phrases(yes=["..."], no=["..."]).')
         summarizer = self.summarizer
         if summarizer and not any(hasattr(summarizer, n) for n in ("stream", "run_inference")):
             raise SpecError(f"{where}: summarizer must be a ModelCall or a Pipecat LLM service.")
-        for group in groups:
-            if not group.when and group.name != start_name(self):
-                raise SpecError(f"Task {group.name!r} never starts: give it when=, or use start=.")
-            for step in group.steps:
-                if step.history == "summary" and not summarizer:
-                    raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
+        # The app can start any task, so only an agent with no way in at all is surely a mistake.
+        if groups and not (self.start or any(group.when for group in groups)):
+            raise SpecError(f"Task {groups[0].name!r} never starts: give it when=, or use start=.")
+        for step in (step for group in groups for step in steps_of(group)):
+            if step.history == "summary" and not summarizer:
+                raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
+        _check_targets(self)
+        _check_on_enter(where, self.on_enter)
         _check_language(where, self.language)
         _check_timezone(where, self.timezone)
 
@@ -274,23 +374,24 @@ def rules_of(task: TaskSpec) -> Mapping[str, FinishRule]:
 def non_blocking_names(group: TaskGroupSpec) -> frozenset[str]:
     """A group's `non_blocking`, as names."""
     if isinstance(group.non_blocking, bool):
-        return frozenset(step.name for step in group.steps if group.non_blocking)
-    return frozenset(_name_of(step) for step in group.non_blocking)
+        return frozenset(step.name for step in steps_of(group) if group.non_blocking)
+    return frozenset(name_of(step) for step in group.non_blocking)
 
 
 def groups_of(agent: AgentSpec) -> tuple[TaskGroupSpec, ...]:
     """An agent's `tasks`, with each lone task as a group of one step."""
-    return tuple(
-        TaskGroupSpec(task.name, when=task.when, steps=[task])
-        if isinstance(task, TaskSpec)
-        else task
-        for task in agent.tasks
-    )
+    return tuple(_as_group(task) if isinstance(task, TaskSpec) else task for task in agent.tasks)
+
+
+def steps_of(group: TaskGroupSpec) -> tuple[TaskSpec, ...]:
+    """A group's `steps`, with those of each `Repeat` in its place."""
+    parts = (part.steps if isinstance(part, Repeat) else [part] for part in group.steps)
+    return tuple(step for part in parts for step in part)
 
 
 def start_name(agent: AgentSpec) -> str | None:
     """An agent's `start`, as a name."""
-    return None if agent.start is None else _name_of(agent.start)
+    return None if agent.start is None else name_of(agent.start)
 
 
 def tool_name(tool: str | AppTool) -> str:
@@ -298,8 +399,63 @@ def tool_name(tool: str | AppTool) -> str:
     return str(getattr(tool, "__name__", None) or getattr(tool, "name", tool))
 
 
-def _name_of(task: str | TaskSpec | TaskGroupSpec) -> str:
+def name_of(task: Target) -> str:
+    """A target's name."""
     return task if isinstance(task, str) else task.name
+
+
+def _as_group(task: TaskSpec) -> TaskGroupSpec:
+    shared = {option.name: getattr(task, option.name) for option in fields(Node)}
+    return TaskGroupSpec(task.name, steps=[task], **shared)
+
+
+def _check_targets(agent: AgentSpec) -> None:
+    """Every edge must lead to a task, and following `then` must come to an end."""
+    groups = {group.name: group for group in groups_of(agent)}
+    for group in groups.values():
+        nodes: list[TaskSpec | TaskGroupSpec] = [group, *steps_of(group)]
+        for node in nodes:
+            for option in ("then", "on_fail", "opened_by"):
+                target = getattr(node, option)
+                known = [*groups, *(() if option == "opened_by" else EXITS)]
+                if (
+                    isinstance(target, str | TaskSpec | TaskGroupSpec)
+                    and name_of(target) not in known
+                ):
+                    raise SpecError(
+                        f"Task {node.name!r}: {option} names {name_of(target)!r}. Add that to the "
+                        f"agent's tasks, or choose from: {', '.join(known)}."
+                    )
+    for group in groups.values():
+        path = [group.name]
+        while not callable(then := groups[path[-1]].then) and name_of(then) not in EXITS:
+            if name_of(then) in path:
+                raise SpecError(
+                    f"Task {group.name!r}: {' -> '.join([*path, name_of(then)])} has no way out. "
+                    "Make one then a function that chooses from the state."
+                )
+            path.append(name_of(then))
+    for task in agent.tasks:
+        for step in steps_of(task) if isinstance(task, TaskGroupSpec) else ():
+            own = (step.prompt, step.language, step.on_enter, step.then != "return")
+            if any(own) and step not in agent.tasks:
+                raise SpecError(
+                    f"Task {step.name!r}: give then, prompt, language and on_enter to its group."
+                )
+
+
+def _is_a_count(value: object) -> bool:
+    return type(value) is int and value > 0
+
+
+def _check_function(where: str, name: str, function: object) -> None:
+    if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
+        raise SpecError(f"{where}: {name} must be a plain function of the CallState.")
+
+
+def _check_on_enter(where: str, function: object) -> None:
+    if not (function is None or callable(function)):
+        raise SpecError(f"{where}: on_enter must be an async function that takes the call's flows.")
 
 
 def _freeze(spec: object, where: str, **kinds: tuple[type, ...]) -> None:

@@ -1,9 +1,8 @@
 """One call's values."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from copy import copy
 from datetime import date
 from typing import Any, Self
 
@@ -47,7 +46,7 @@ class CallState[ValuesT: BaseModel]:
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             raise TypeError("CallState takes a pydantic model class, as in CallState(Booking).")
         reader = Reader(Language.of(language), date.today())
-        given = _read(model, values or {}, reader)
+        given = read_values(model, values or {}, reader)
         for name, field in model.model_fields.items():
             if field.is_required() and name not in given:
                 raise InvalidValue(f"{name}: give this field a default, or a value at the start")
@@ -73,6 +72,11 @@ class CallState[ValuesT: BaseModel]:
         return tuple(_as_finished_run(self._ledger, run) for run in self._ledger.record.runs)
 
     @property
+    def declined(self) -> frozenset[str]:
+        """The fields that the caller would not give."""
+        return frozenset(self._ledger.record.declined)
+
+    @property
     def in_doubt(self) -> tuple[Doubt, ...]:
         """The closing tools that have started, and have not said how it went."""
         return self._ledger.doubts
@@ -95,7 +99,7 @@ class CallState[ValuesT: BaseModel]:
         `None` resets a field to its default.
         """
         ledger = self._ledger
-        given = _read(ledger.store.model, values, ledger.reader)
+        given = read_values(ledger.store.model, values, ledger.reader)
         cleared = {_field_name(ledger.store.model, name) for name in values} - given.keys()
         set_before = set(ledger.record.origins)
         changed = ledger.store.change(given, without=cleared)
@@ -158,7 +162,7 @@ class CallState[ValuesT: BaseModel]:
         """
         stored, record = load_snapshot(snapshot)
         reader = Reader(Language.of(language), date.today())
-        given = _read(model, values or {}, reader)
+        given = read_values(model, values or {}, reader)
         record.origins |= dict.fromkeys(given.keys() - stored.keys(), GIVEN)
         values = given | stored
         misfit = f"The snapshot does not fit {model.__name__}"
@@ -196,15 +200,6 @@ def ledger_of[ValuesT: BaseModel](state: CallState[ValuesT]) -> Ledger[ValuesT]:
     return state._ledger
 
 
-def state_without[ValuesT: BaseModel](
-    state: CallState[ValuesT], names: Collection[str]
-) -> CallState[ValuesT]:
-    """A copy in which these fields were never set."""
-    other = copy(state)
-    other._ledger = state._ledger.without(names)
-    return other
-
-
 def _as_finished_run(ledger: Ledger[Any], run: RunRecord) -> FinishedRun:
     values = run.values
     # They stay as JSON if a validator would no longer take them.
@@ -224,7 +219,7 @@ def _ask_again(ledger: Ledger[Any], name: str, expired_value: object) -> None:
     ledger.emit(Dropped(step, {name: expired_value}, "expired"))
 
 
-def _read(model: type[BaseModel], values: Mapping[str, Any], reader: Reader) -> Json:
+def read_values(model: type[BaseModel], values: Mapping[str, Any], reader: Reader) -> Json:
     """The app's values in clean form, by field name, without the absent ones."""
     given = {}
     for key, value in values.items():

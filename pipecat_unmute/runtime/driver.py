@@ -3,14 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from loguru import logger
 
 from pipecat_unmute import limits
+from pipecat_unmute.events import Requested
 from pipecat_unmute.model import Json, ModelRequest, ToolCall
 from pipecat_unmute.runtime.background import Background
 from pipecat_unmute.runtime.early import Early
 from pipecat_unmute.runtime.host import EarlyReply, Host
 from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.keys import Keys
 from pipecat_unmute.runtime.quiet import Quiet
 from pipecat_unmute.runtime.reply import ReplyReader
 from pipecat_unmute.runtime.settling import DriversPart
@@ -19,13 +23,26 @@ from pipecat_unmute.runtime.side_models import SideModels
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.runtime.tool_runs import StartTool, TakeResult, ToolRuns, failure
 from pipecat_unmute.runtime.warm_up import warm_up
-from pipecat_unmute.spec import RESERVED_NAMES
+from pipecat_unmute.spec import RESERVED_NAMES, Target
 from pipecat_unmute.steps import asking
-from pipecat_unmute.steps.actions import Ask, Check, HangUp, Run, Say, Speech, Summarize, Verdict
-from pipecat_unmute.values.tool_data import read_result
+from pipecat_unmute.steps.actions import (
+    Ask,
+    Check,
+    Enter,
+    HangUp,
+    Run,
+    Say,
+    Speech,
+    Summarize,
+    Verdict,
+)
 
 type Span = Callable[[str, str | None], AbstractContextManager[Callable[[Verdict], object]]]
 """Times a check. It takes a name and the step, and yields what to tell the verdict to."""
+
+
+# Turns of the event loop, which take microseconds. A handler that does I/O is not waited for.
+_TICKS_FOR_HANDLERS = 20
 
 
 @contextmanager
@@ -49,6 +66,7 @@ class Driver:
 
     Attributes:
         quiet: Takes a voice call's reports of the caller's voice.
+        keys: Takes the caller's key presses.
     """
 
     def __init__(
@@ -56,6 +74,7 @@ class Driver:
     ) -> None:
         self.tasks = tasks
         self.quiet = Quiet(tasks, self._wake_for_waiting_tool)
+        self.keys = Keys(tasks, self._take_over)
         self._host = host
         self._look_ahead = look_ahead
         self._span = span
@@ -65,11 +84,12 @@ class Driver:
         self._settling = inside.settling
         self._settling.driver = DriversPart(self._stop, self._decide_last, host.wake)
         self._background = Background()
-        self._early = Early(host, self._background)
+        self._early = Early(host, self._background, lambda ask: self._show("early", ask.request))
         self._tool_runs = ToolRuns(tasks, self._background, host.wake)
         self._side_models = SideModels(self._scene.plan.spec.summarizer)
         self._side_request: _SideRequest | None = None
         self._call_ids: set[str] = set()
+        self._deadline: asyncio.Timeout | None = None
         self._open_call = OpenCall(self._shut_down)
 
     # The call.
@@ -82,7 +102,11 @@ class Driver:
         """Do all that is due. It streams replies, and never waits for a tool or a check."""
         self._cancel_outdated_request()
         while action := self.tasks.next():
+            if isinstance(action, Ask | Say) and await self._is_overtaken(action):
+                continue
             match action:
+                case Enter():
+                    self.spawn(self._enter(action))
                 case Ask():
                     await self._reply(action)
                 case Say():
@@ -109,9 +133,22 @@ class Driver:
         """Settle, wait for a closing tool that is still running, then leave no task behind."""
         await self._scene.state.settle_held()
         self.quiet.close()
+        self.keys.close()
         await self._tool_runs.wait_for_closing_tools()
         await self._background.close()
         self._open_call.close()
+
+    # The app.
+
+    def start_task(self, task: Target) -> None:
+        """See `CallTasks.start_task`."""
+        self.tasks.start_task(task)
+        self._take_over()
+
+    def complete_step(self, /, **values: Any) -> None:
+        """See `CallTasks.complete_step`."""
+        self.tasks.complete_step(**values)
+        self._take_over()
 
     # The caller.
 
@@ -178,7 +215,7 @@ class Driver:
 
     def shown(self, result: object) -> Any:
         """A result as the app's messages should hold it: JSON data, cut short, with no secrets."""
-        return read_result(result, self._scene.plan.secret_names).shown
+        return self._scene.read_result(result).shown
 
     def public_arguments(self, call: ToolCall) -> Json:
         """A call's arguments as the app's messages should hold them, without the secret ones."""
@@ -232,7 +269,9 @@ class Driver:
         reply = ReplyReader(ask, names, self._call_ids, on_words=self._early.discard)
         early = self._early.take(ask)
         self._send_early()
-        if not (early and await self._play(early, reply)):
+        was_played = early and await self._play(early, reply)
+        if not was_played and scene.turn.ask is ask:
+            self._show("reply", ask.request)
             await self._in_time(reply, self._host.stream_reply(reply))
         self.tasks.replied(ask, reply.result())
 
@@ -244,19 +283,60 @@ class Driver:
             early.task.cancel()
 
     async def _in_time(self, reply: ReplyReader, answer: Awaitable[bool | None]) -> bool:
+        takeovers = self._scene.takeovers
         try:
-            async with asyncio.timeout(limits.REPLY_SECONDS):
+            async with asyncio.timeout(limits.REPLY_SECONDS) as self._deadline:
                 return bool(await answer)
         except Exception as error:
             reply.failed = True
-            await self._host.report_failure(f"The reply ended with {describe(error)}.", error)
+            if takeovers == self._scene.takeovers:
+                await self._host.report_failure(f"The reply ended with {describe(error)}.", error)
             return False
+        finally:
+            self._deadline = None
+
+    def _take_over(self) -> None:
+        """The app or the keypad has moved the call, so a reply in flight is cut off."""
+        if self._deadline and not (self._scene.turn.is_asking or self._deadline.expired()):
+            self._deadline.reschedule(0)
+        self._early.discard()
+        self._host.wake()
+
+    async def _is_overtaken(self, action: Ask | Say) -> bool:
+        """Give the app's async handlers a moment, as one may move the call before it speaks."""
+        scene = self._scene
+        takeovers = scene.takeovers
+        for _ in range(_TICKS_FOR_HANDLERS):
+            if scene.ledger.handlers:
+                await asyncio.sleep(0)
+        if scene.takeovers == takeovers or action.speech.must_be_heard:
+            return False
+        if isinstance(action, Say):
+            self._machine.unsay(action)
+        return True
+
+    async def _enter(self, action: Enter) -> None:
+        try:
+            async with asyncio.timeout(limits.HOOK_SECONDS):
+                await self._host.enter(action.on_enter)
+        except Exception as error:
+            logger.error(f"on_enter failed with {describe(error)}. The call goes on.")
+        self.tasks.entered(action)
+        self._host.wake()
+
+    def _show(
+        self, kind: Literal["reply", "early", "check", "summary"], request: ModelRequest
+    ) -> None:
+        step = request.moment.step if kind == "early" else self.tasks.step
+        for listener in self._scene.ledger.request_listeners:
+            listener(Requested(step, kind, request))
 
     def _send_early(self) -> None:
         self._early.want(self.tasks.ahead() if self._look_ahead else None)
 
     async def _ask_aside(self, action: Check | Summarize) -> None:
         if isinstance(action, Summarize):
+            self._show("summary", action.request)
             self.tasks.summarized(action, await self._side_models.summarize(action.request))
         else:
             self.tasks.decided(action, await self._decide("check", action.request, action.seconds))
@@ -268,6 +348,7 @@ class Driver:
     async def _decide(
         self, name: str, request: ModelRequest, seconds: float, *, at_end: bool = False
     ) -> Verdict:
+        self._show("check", request)
         with self._span(name, self.tasks.step) as record:
             model = self._host.model
             verdict = await self._side_models.decide(model, request, seconds, at_end=at_end)

@@ -1,5 +1,6 @@
 """The one early request that may be in flight."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pipecat_unmute.runtime.background import Background
@@ -18,7 +19,8 @@ class _Sent(NamedTuple):
 class Early:
     """Sends a guessed request, and hands it over only if the guess was exact."""
 
-    def __init__(self, host: Host, background: Background) -> None:
+    def __init__(self, host: Host, background: Background, on_send: Callable[[Ask], None]) -> None:
+        self._on_send = on_send
         self._host = host
         self._background = background
         self._sent: _Sent | None = None
@@ -31,6 +33,7 @@ class Early:
         if ask and (reply := self._host.ask_early(ask)):
             self._sent = _Sent(ask, reply)
             self._background.track(reply.task)
+            self._on_send(ask)
 
     def take(self, ask: Ask) -> EarlyReply | None:
         """The early request, if it is this very one."""

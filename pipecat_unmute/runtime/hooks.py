@@ -11,7 +11,7 @@ from loguru import logger
 from pydantic import BaseModel
 
 from pipecat_unmute import limits
-from pipecat_unmute.events import CallEnd, Event
+from pipecat_unmute.events import CallEnd, Event, Requested
 from pipecat_unmute.state import CallState, ledger_of
 
 _in_handler = ContextVar("in_handler", default=False)
@@ -32,6 +32,7 @@ class CallHooks[ValuesT: BaseModel]:
         self._newest: asyncio.Task[None] | None = None
         self._end: CallEnd[ValuesT] | None = None
         ledger_of(state).listeners.append(self._dispatch)
+        ledger_of(state).request_listeners.append(self._dispatch)
         ledger_of(state).finishers.append(self.end)
 
     def on[HandlerT: Callable[[Any], object]](
@@ -60,6 +61,7 @@ class CallHooks[ValuesT: BaseModel]:
             tuple(ledger.dropped),
             state.in_doubt,
             state.runs,
+            state.declined,
         )
         # A closing tool that answers late changes what there is to report.
         if self._end is None or end != self._end:
@@ -71,12 +73,19 @@ class CallHooks[ValuesT: BaseModel]:
 
     def _dispatch(self, event: Event) -> None:
         for kinds, handler in self._handlers:
-            if isinstance(event, kinds):
+            # A request holds the whole conversation, so a handler for all events is not given it.
+            if isinstance(event, kinds) and (Requested in kinds or type(event) is not Requested):
                 try:
                     if inspect.isawaitable(result := handler(event)):
-                        self._newest = asyncio.create_task(_run(self._newest, result, event))
+                        self._start(result, event)
                 except Exception as error:
                     _report(error, event)
+
+    def _start(self, handler: Awaitable[Any], event: Event) -> None:
+        running = ledger_of(self.state).handlers
+        self._newest = asyncio.create_task(_run(self._newest, handler, event))
+        running.add(self._newest)
+        self._newest.add_done_callback(running.discard)
 
 
 async def drain(hooks: CallHooks[Any]) -> None:

@@ -1,7 +1,7 @@
 """What the driver needs from a framework."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
 from loguru import logger
@@ -26,7 +26,7 @@ class EarlyReply(Protocol):
 
 
 class Host(Protocol):
-    """One call on one framework. A subclass may leave out the last three methods."""
+    """One call on one framework. A subclass may leave out the last four methods."""
 
     @property
     def model(self) -> ModelCall | ModelService:
@@ -46,6 +46,10 @@ class Host(Protocol):
 
     def wake(self) -> None:
         """Have the driver's `work` run soon, in a task that a barge-in cancels."""
+
+    async def enter(self, on_enter: Callable[[Any], Awaitable[object]]) -> None:
+        """Await a task's `on_enter`, and then whatever it set off, such as a change of voice."""
+        await on_enter(self)
 
     def last_words(self) -> tuple[Sequence[Any], int] | None:
         """At the call's end: all the messages, and how many are words that got no turn."""

@@ -1,20 +1,30 @@
 """The rules of one call, as a host sees them."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, datetime
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple
 
 from pipecat_unmute.errors import SpecError
-from pipecat_unmute.events import Doubt
+from pipecat_unmute.events import Doubt, Explanation
 from pipecat_unmute.ledger import LiveCall
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime.settling import Settling
-from pipecat_unmute.spec import AgentSpec
-from pipecat_unmute.state import CallState, ledger_of
+from pipecat_unmute.spec import AgentSpec, Target, name_of
+from pipecat_unmute.state import CallState, ledger_of, read_values
 from pipecat_unmute.steps import look_ahead, requests, wording
-from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Speech, Summarize, Verdict
+from pipecat_unmute.steps.actions import (
+    Action,
+    Ask,
+    Check,
+    Enter,
+    Reply,
+    Speech,
+    Summarize,
+    Verdict,
+)
 from pipecat_unmute.steps.conductor import Conductor
+from pipecat_unmute.steps.explaining import Explainer
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import plan_for
 from pipecat_unmute.steps.scene import Scene
@@ -38,7 +48,10 @@ def _tells_changes[**P, T](
 
 
 class CallTasks:
-    """The tasks of one call. A host reports what happens, and does what `next()` returns."""
+    """The tasks of one call. A host reports what happens, and does what `next()` returns.
+
+    If `today` is a `datetime`, the model is told the time too.
+    """
 
     def __init__(self, spec: AgentSpec, state: CallState[Any], *, today: date) -> None:
         if not isinstance(spec, AgentSpec):
@@ -50,10 +63,14 @@ class CallTasks:
         language = Language.of(spec.language, spec.phrases)
         apologies = wording.apologies_in(language.code)
         self._scene = Scene.opening(plan_for(spec, model), state, apologies)
+        self._scene.route.gates.check()
+        self._scene.route.check_loops()
+        self._scene.began_at = today.time() if isinstance(today, datetime) else None
         self._machine = Machine(self._scene)
+        self._explainer = Explainer(self._scene)
         self._conductor = Conductor(self._scene, self._machine)
         self._settling = Settling(self._scene, self._machine, self._conductor)
-        ledger.reader = Reader(language, today)
+        ledger.reader = Reader(language, _day_of(today))
         ledger.call = LiveCall(
             self._machine.app_changed_values, self._doubt_resolved, self._settling.wait
         )
@@ -107,7 +124,54 @@ class CallTasks:
         """Settling begins, and live replies can no longer save. `messages` adds last words."""
         self._conductor.end(messages, said)
 
+    def explain(self) -> Explanation:
+        """What the call waits for, and why the last attempt failed."""
+        return self._explainer.explain()
+
+    # The app.
+
+    @_tells_changes
+    def start_task(self, task: Target) -> None:
+        """Set the open task aside and start this one, through its gate. Too late, it does nothing.
+
+        Raises:
+            ValueError: The agent has no such task.
+        """
+        groups = self._scene.plan.groups
+        if name_of(task) not in groups:
+            raise ValueError(
+                f"There is no task {name_of(task)!r}. Choose from: {', '.join(groups)}."
+            )
+        if not self._scene.has_ended:
+            self._conductor.start_task(name_of(task))
+
+    @_tells_changes
+    def complete_step(self, /, **values: Any) -> None:
+        """Save these values as the app's, and end the open step.
+
+        Raises:
+            InvalidValue: A value does not fit or is another step's, or a required one is missing.
+            RuntimeError: No step is open.
+        """
+        scene = self._scene
+        self._machine.start()
+        if scene.visit.step is None or scene.has_ended:
+            raise RuntimeError("No step is open. To set values only, use state.update().")
+        scene.ledger.note_edits()
+        self._conductor.complete_step(read_values(scene.ledger.store.model, values, scene.reader))
+
     # The caller.
+
+    @property
+    def keypad(self) -> int | bool:
+        """What the open step takes from the keypad: so many digits, any number, or nothing."""
+        step = self._scene.visit.step
+        return step.spec.keypad if step else False
+
+    @_tells_changes
+    def keyed(self, digits: str) -> None:
+        """The caller has made a whole entry on the keypad."""
+        self._conductor.keyed(digits)
 
     def voice_detected(self) -> None:
         """The caller made a sound, which may turn out to begin a turn."""
@@ -148,7 +212,7 @@ class CallTasks:
             today: The date, if it may have changed.
         """
         if today:
-            self._machine.date_changed(today)
+            self._machine.date_changed(_day_of(today))
         self._scene.ledger.note_edits()
         self._conductor.turn(messages, said)
 
@@ -200,6 +264,10 @@ class CallTasks:
         """The summary came back. A blank one falls back to the spoken conversation."""
         self._machine.summarized(request, text)
 
+    def entered(self, action: Enter) -> None:
+        """An `on_enter` has returned, and what it changed is in place."""
+        self._machine.entered(action)
+
     def playing(self, speech: Speech) -> None:
         """The caller began to hear a speech."""
         self._machine.playing(speech)
@@ -216,6 +284,10 @@ class CallTasks:
         self._machine.app_resolved(doubt)
         if self._settling.driver and not self._scene.has_ended:
             self._settling.driver.wake()
+
+
+def _day_of(today: date) -> date:
+    return today.date() if isinstance(today, datetime) else today
 
 
 class Inside(NamedTuple):

@@ -12,7 +12,7 @@ from pipecat_unmute.runtime.background import Background
 from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.steps import wording
-from pipecat_unmute.values.tool_data import read_result
+from pipecat_unmute.steps.scene import Running
 
 type TakeResult = Callable[[object], Awaitable[None]]
 type StartTool = Callable[[TakeResult], Awaitable[object]]
@@ -62,8 +62,8 @@ class ToolRuns:
         if call.name not in self._scene.plan.closing_names:
             await self._run(call, start, keep, seconds or limits.TOOL_SECONDS, answered)
         elif self._tasks.closing_tool_starts(call):
-            step = self._scene.step
-            key = self._scene.route.progress(step.task).attempts[step.name].key
+            assert isinstance(self._scene.closing, Running)
+            key = self._scene.closing.key
             seconds = seconds or limits.CLOSING_TOOL_SECONDS
             task = self._background.spawn(self._run(call, start, keep, seconds, answered, key))
             self.closing.add(answered)
@@ -110,7 +110,7 @@ class ToolRuns:
                 answered.set_result(None)
             self.closing.discard(answered)
             self._tasks.tool_returned(call, result, failed=failed)
-            await keep(read_result(result, self._scene.plan.secret_names).shown)
+            await keep(self._scene.read_result(result).shown)
             self._wake()
 
         async def answer(result: object) -> None:

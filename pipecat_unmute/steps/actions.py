@@ -1,6 +1,6 @@
 """What `CallTasks.next()` asks its host to do, and what the host reports back."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ __all__ = [
     "Action",
     "Ask",
     "Check",
+    "Enter",
     "HangUp",
     "Reply",
     "Run",
@@ -84,6 +85,13 @@ class Summarize:
     request: ModelRequest
 
 
+@dataclass(frozen=True, eq=False)
+class Enter:
+    """Await a task's `on_enter` in the background, then call `entered()`."""
+
+    on_enter: Callable[[Any], Awaitable[object]]
+
+
 @dataclass(frozen=True)
 class HangUp:
     """End the call."""
@@ -108,5 +116,5 @@ class Reply:
     withheld: bool = False
 
 
-type Action = Ask | Say | Run | Check | Summarize | HangUp
+type Action = Ask | Say | Run | Check | Summarize | Enter | HangUp
 type Verdict = ToolCall | NoDecision

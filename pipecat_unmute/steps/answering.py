@@ -1,7 +1,7 @@
 """What the caller's answer to a read-back leads to."""
 
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import agreement, finishing, read_back, requests
+from pipecat_unmute.steps import agreement, attempts, finishing, read_back, requests
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.decisions import (
     Agreed,
@@ -43,7 +43,7 @@ def on_answer(scene: Scene) -> list[Decision]:
         values = dict(pending.call.arguments)
         declined = NotAgreed(declined=values if len(values) == 1 else None)
         ask_again = [AskQuestion()] if is_bare and scene.step.spec.ask else []
-        return [declined, DropHold("not_agreed"), *ask_again]
+        return [declined, DropHold("not_agreed"), *(attempts.when_used_up(scene) or ask_again)]
     return [NotAgreed()]
 
 
@@ -73,7 +73,9 @@ def _agreed(scene: Scene) -> list[Decision]:
         # The state has changed under the line, so they agreed to something else.
         return read_back.of_call(scene, pending.call)
     # Each run of a call needs an id of its own.
-    return [Agreed(), RunTools([ToolCall(pending.call.name, pending.call.arguments)])]
+    call = ToolCall(pending.call.name, pending.call.arguments)
+    counted = attempts.on_tools(scene, [call])
+    return counted if EndStep("failed") in counted else [*counted, Agreed(), RunTools([call])]
 
 
 def _has_lost_a_value(scene: Scene) -> bool:

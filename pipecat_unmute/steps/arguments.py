@@ -33,7 +33,10 @@ def settled(scene: Scene, call: ToolCall) -> ToolCall:
         raise InvalidValue(
             wording.BAD_ARGUMENTS.format(tool=call.name, required=required, allowed=[*parameters])
         )
-    scene.ledger.store.prepare({name: v for name, v in chosen.items() if v != known.get(name)})
+    new = {name: value for name, value in chosen.items() if value != known.get(name)}
+    for step in scene.plan.steps[scene.step.task]:
+        scene.route.choices.check(step, new)
+    scene.ledger.store.prepare(new)
     return ToolCall(call.name, arguments, call.id)
 
 
@@ -72,12 +75,12 @@ def changes(scene: Scene, call: ToolCall) -> Json:
     return {name: value for name, value in values.items() if not is_the_states(name)}
 
 
-def has_evidence(scene: Scene, call: ToolCall) -> bool:
-    """Whether each value that a settled call would save is the state's, or has evidence."""
+def has_evidence(scene: Scene, call: ToolCall, names: Collection[str]) -> bool:
+    """Whether these arguments of a settled call are the state's sure values, or have evidence."""
     new = changes(scene, call)
     backings = (weighing.backing_of(scene, name, new) for name in new.keys() - scene.plan.inferred)
     waiting = scene.route.provisional.keys() | scene.route.unagreed(scene.step.task).keys()
-    is_provisional = not waiting.isdisjoint(call.arguments)
+    is_provisional = not waiting.isdisjoint(names)
     return not is_provisional and all(backing in ("caller", "tool") for backing in backings)
 
 

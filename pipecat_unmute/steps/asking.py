@@ -5,12 +5,12 @@ from datetime import date
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import Json
-from pipecat_unmute.steps import read_back
+from pipecat_unmute.steps import read_back, weighing
 from pipecat_unmute.steps.decisions import AskQuestion, Decision
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.states import QuestionState
 from pipecat_unmute.steps.visit import Proposal
-from pipecat_unmute.values import evidence
+from pipecat_unmute.values import choosing, evidence
 from pipecat_unmute.values.evidence import Kind
 from pipecat_unmute.values.mentions import Mentions
 from pipecat_unmute.values.plain import Question, part_asked_for, plain_value
@@ -24,7 +24,7 @@ def question(scene: Scene) -> list[Decision]:
     step = scene.step
     if scene.route.is_done(step):
         return read_back.of_early_values(scene)
-    if not step.spec.ask or scene.visit.results:
+    if not step.spec.ask or (scene.visit.results and not step.spec.keypad):
         return []
     hold = scene.record.hold
     if hold and not hold.answered and not scene.plan.secrets_in(hold.values):
@@ -49,9 +49,13 @@ def plain_answer_in(scene: Scene, said: Mentions) -> Json | None:
     if len(step.assigns) != 1 or scene.route.is_done(step):
         return None
     (name,) = step.variables
+    if visit.question is QuestionState.UNASKED:
+        return None
+    if step.choices:
+        return _plain_choice(scene, name, said)
     schema = scene.plan.fields[name]
     part = part_asked_for(schema)
-    if part is None or visit.question is QuestionState.UNASKED:
+    if part is None:
         return None
     line = scene.hearing.understand(scene.fill_line(step.spec.ask))
     # After other words a yes may be a yes to those, even if they ask nothing.
@@ -67,6 +71,15 @@ def plain_answer_in(scene: Scene, said: Mentions) -> Json | None:
     if part.kind == "date" and _may_mean_another_day(scene, said, value, rivals):
         return None
     return {name: value} if scene.route.fits(step, {name: value}) else None
+
+
+def _plain_choice(scene: Scene, name: str, said: Mentions) -> Json | None:
+    found = weighing.picked(scene, name, said)
+    if not (found and choosing.is_all_of(found, said)) or "items" in scene.plan.fields[name]:
+        return None
+    values = {name: found.value}
+    is_answer = scene.visit.question is QuestionState.STANDS and values not in scene.visit.declined
+    return values if is_answer and scene.route.fits(scene.step, values) else None
 
 
 def _asks_something_else(scene: Scene, ask: Mentions) -> bool:

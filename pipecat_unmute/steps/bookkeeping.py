@@ -1,17 +1,19 @@
 """Writes the record, for the machine. It changes the record first, then tells the listeners."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pipecat_unmute.errors import InvalidValue
-from pipecat_unmute.events import Dropped, DropReason, Held, Saved, StepEnded
+from pipecat_unmute.events import Declined, Dropped, DropReason, Held, Saved, Source, StepEnded
 from pipecat_unmute.ledger import Ledger
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.record import Attempt, Hold, Origin, RunRecord, TaskRecord
 from pipecat_unmute.steps.decisions import Save
-from pipecat_unmute.steps.plan import Plan, Step
+from pipecat_unmute.steps.items import Items
+from pipecat_unmute.steps.plan import Loop, Plan, Step
 from pipecat_unmute.steps.route import Provisional, Route, without_items
 from pipecat_unmute.values.store import only
 
@@ -33,6 +35,7 @@ class Bookkeeper:
         self._route = route
         self._ledger = ledger
         self._record = ledger.record
+        self._items = Items(route, ledger)
         self._cleared: Cleared | None = None
         self._passed_over: list[Dropped] = []
         self._last_completed: tuple[str, TaskRecord] | None = None
@@ -43,16 +46,21 @@ class Bookkeeper:
         """Start a task, or resume it. True if it is a new order, for which the last was cleared."""
         record = self._record
         is_new_run = task in record.finished and task not in record.tasks
-        is_new_order = is_new_run and any(step.rules for step in self._plan.steps[task])
+        is_new_order = is_new_run and any(step.acts for step in self._plan.steps[task])
         if is_new_order:
             self._clear_last_run(task)
         record.task = task
         record.tasks.setdefault(task, TaskRecord())
+        if is_new_order:
+            self._forget_declined(self._plan.steps[task])
+        elif is_new_run:
+            self._keep_unrevised_answers(task)
         return is_new_order
 
     def leave_task(self) -> None:
-        """Set the current task aside. It can be resumed."""
+        """Set the current task aside, and any that wait for it. Each can be resumed."""
         self._record.task = None
+        self._record.waiting = []
         self.drop_all_early("left")
 
     def complete_task(self, task: str) -> None:
@@ -101,15 +109,50 @@ class Bookkeeper:
 
     def advance(self, task: str, after: Step | None) -> Step | None:
         """The task's next step to run. Those that are skipped on the way are reported."""
-        upcoming = None
         for step in self._route.remaining(task):
             if not self._route.skips(step):
-                upcoming = step
-                break
-            self.release_early(step.name, "step_skipped")
+                return step
+            self.release_early(step.key, "step_skipped")
             if after is None or step.index > after.index:
                 self._ledger.emit(StepEnded(task, step.name, "skipped"))
-        return self._route.step_that_confirms(task, upcoming) or upcoming
+        return None
+
+    def next_round(self, task: str, loop: Loop) -> None:
+        """Keep a loop's item, and have its steps ask for another."""
+        steps = self._route.steps_in(task, loop)
+        self._items.keep_round(steps)
+        progress = self._route.progress(task)
+        names = {step.name for step in steps}
+        progress.done = [name for name in progress.done if name not in names]
+        progress.closed = [name for name in progress.closed if name not in names]
+        answers = [name for step in steps for name in self._route.saved_by(step) - step.lists]
+        self.keep_provisional(answers)
+        with suppress(InvalidValue):
+            self._ledger.forget(answers)
+        self._forget_declined(steps)
+
+    def count_try(self, step: Step) -> None:
+        """The caller makes an attempt at a step."""
+        self._record.tries[step.key] = self._route.tries(step) + 1
+
+    def reset_tries(self, steps: Iterable[Step]) -> None:
+        """These steps have all their attempts again."""
+        for step in steps:
+            self._record.tries.pop(step.key, None)
+
+    def decline(self, step: Step, names: Collection[str]) -> None:
+        """The caller will not give these values."""
+        self._record.declined += [name for name in names if name not in self._record.declined]
+        self._ledger.emit(Declined(step.name, tuple(names)))
+
+    def run_again(self, step: Step) -> None:
+        """A step that has ended did not do its job, so it runs again without its values."""
+        saved = self._route.saved_by(step)
+        self._reopen(step)
+        progress = self._route.progress(step.task)
+        progress.closed = [name for name in progress.closed if name != step.name]
+        with suppress(InvalidValue):
+            self._ledger.forget(saved)
 
     def mark_done(self, step: Step) -> None:
         """End a step."""
@@ -126,11 +169,17 @@ class Bookkeeper:
 
     def reopen_readers(self, changed: Collection[str], by: Step | None = None) -> None:
         """Ask again the steps that read a changed value. In `by`'s task, only the later ones."""
+        changed = set(changed)
         for task, progress in self._record.tasks.items():
             steps = self._plan.steps.get(task, ())
+            done = set(progress.done)
             for step in self._route.later(by) if by and by.task == task else steps:
-                can_rerun = step.name in progress.done and step.name not in progress.closed
-                if can_rerun and not step.reads.isdisjoint(changed):
+                if step.name not in done or (step.acts and step.name in progress.closed):
+                    continue
+                reads_it = not step.reads.isdisjoint(changed)
+                if (reads_it and step.is_look_up) or self._is_no_longer_offered(step):
+                    changed |= self._outdate(step)
+                elif reads_it:
                     self._reopen(step)
 
     # Closing tools.
@@ -179,14 +228,14 @@ class Bookkeeper:
     def hold_early(self, step: Step, values: Json) -> None:
         """Keep values for a step that has not begun, beside any others that it has."""
         early = self._record.early
-        early[step.name] = early.get(step.name, {}) | values
-        self._ledger.emit(Held(step.name, early[step.name]))
+        early[step.key] = early.get(step.key, {}) | values
+        self._ledger.emit(Held(step.name, early[step.key]))
 
-    def release_early(self, step: str, reason: DropReason | None) -> None:
+    def release_early(self, key: str, reason: DropReason | None) -> None:
         """Stop keeping a step's early values, if it has any. With a reason, they are lost."""
-        values = self._record.early.pop(step, None)
+        values = self._record.early.pop(key, None)
         if values and reason:
-            self._ledger.emit(Dropped(step, values, reason))
+            self._ledger.emit(Dropped(key.partition("/")[2], values, reason))
 
     def pass_over(self, dropped: Dropped) -> None:
         """Report values that a model gave for another step, once however often it repeats them."""
@@ -196,8 +245,8 @@ class Bookkeeper:
 
     def drop_all_early(self, reason: DropReason) -> None:
         """No step with early values will begin now."""
-        for step in list(self._record.early):
-            self.release_early(step, reason)
+        for key in list(self._record.early):
+            self.release_early(key, reason)
 
     # Saved values.
 
@@ -219,8 +268,10 @@ class Bookkeeper:
         if save.ends_step:
             self.mark_done(step)
         cleared = [self._clear(later) for later in applied_before if not route.still_applies(later)]
-        self.reopen_readers(changed, step)
-        saved = self._saved_events(step, save)
+        saved = [*self._saved_events(step, save), *self._items.update(step, save.source)]
+        self.reopen_readers(
+            changed.union(*(event.values for event in saved[-1:] if step.loop)), step
+        )
         if save.left_out:
             self._ledger.emit(Dropped(step.name, save.left_out, "no_evidence"))
         for event in (*saved, *cleared):
@@ -238,6 +289,8 @@ class Bookkeeper:
         for step, own in self._by_step(names).items():
             values = {name: getattr(self._ledger.store.values, name) for name in own}
             self._ledger.emit(Saved(step, values, "early", confirmed=True))
+            if saver := self._route.step_that_saved(own[0]):
+                self._update_item(saver, "early")
 
     def undo_unproven(self) -> None:
         """Undo the saves with no evidence. They counted on a read-back, which got no yes."""
@@ -264,6 +317,44 @@ class Bookkeeper:
                 continue
             route.progress(step.task).appended.get(step.name, {}).pop(name, None)
             self._ledger.emit(Dropped(step.name, offered, reason))
+            self._update_item(step, "early")
+
+    def _update_item(self, step: Step, source: Source) -> None:
+        for event in self._items.update(step, source):
+            self._ledger.emit(event)
+
+    def _is_no_longer_offered(self, step: Step) -> bool:
+        if not step.choices or self._route.acted_on(step):
+            return False
+        try:
+            self._route.choices.check(step, self._route.answers(step))
+        except InvalidValue:
+            return True
+        return False
+
+    def _outdate(self, step: Step) -> set[str]:
+        """Take back what a look-up returned, or a choice from that, since its basis has changed."""
+        names = {name for name in self._route.saved_by(step) if not step.is_tool_input(name)}
+        values = only(self._route.answers(step), names)
+        self._reopen(step)
+        with suppress(InvalidValue):
+            self._ledger.forget(names)
+            if values:
+                self.pass_over(Dropped(step.name, values, "outdated"))
+        return names
+
+    def _forget_declined(self, steps: Iterable[Step]) -> None:
+        names = {name for step in steps for name in step.variables}
+        self._record.declined = [name for name in self._record.declined if name not in names]
+
+    def _keep_unrevised_answers(self, task: str) -> None:
+        """A caller who comes back to a quote with one new value is not asked for the others."""
+        steps = self._plan.steps[task]
+        early = self._record.early
+        if any(step.is_look_up for step in steps) and any(step.key in early for step in steps):
+            for step in takewhile(lambda step: not (step.tools or step.loop), steps):
+                if step.key not in early and self._route.saved_by(step):
+                    self.mark_done(step)
 
     def _by_step(self, names: Collection[str]) -> dict[str, list[str]]:
         steps: dict[str, list[str]] = {}
@@ -319,7 +410,11 @@ class Bookkeeper:
             for other in self._plan.steps[step.task]:
                 self._ledger.unconfirm(self._route.saved_by(other))
         self._ledger.unconfirm(save.values)
-        record.confirmed += [name for name in save.values if name in save.confirmed]
+        unsure = () if save.source == "tool" else self._route.progress(step.task).unsure
+        record.confirmed += [n for n in save.values if n in save.confirmed and n not in unsure]
+        record.declined = [name for name in record.declined if name not in save.values]
+        record.from_tools = [name for name in record.from_tools if name not in save.values]
+        record.from_tools += sorted(save.from_tools)
         # A value that a closing tool only took as it stood still comes from where it did.
         own = [name for name in save.values if name in step.variables or name in changed]
         record.origins |= dict.fromkeys(own, Origin(save.source, step.name))
@@ -334,7 +429,7 @@ class Bookkeeper:
     def _saved_events(self, step: Step, save: Save) -> list[Saved]:
         """One event, or two when only some of the values are confirmed."""
         saved = {name: getattr(self._ledger.store.values, name) for name in save.values}
-        sure = only(saved, save.confirmed)
+        sure = only(saved, self._record.confirmed)
         unsure = only(saved, saved.keys() - sure.keys())
         if sure and unsure:
             return [
@@ -357,4 +452,6 @@ class Bookkeeper:
     def _reopen(self, step: Step) -> None:
         progress = self._route.progress(step.task)
         progress.done = [name for name in progress.done if name != step.name]
-        self._ledger.unconfirm(step.variables)
+        if step.is_look_up:
+            progress.closed = [name for name in progress.closed if name != step.name]
+        self._ledger.unconfirm(step.writes)

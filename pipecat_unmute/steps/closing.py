@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.steps import arguments, read_back, saving, wording
+from pipecat_unmute.steps import arguments, keypad, read_back, saving, wording
 from pipecat_unmute.steps.decisions import (
     Decision,
     EndStep,
+    Forget,
     ForgetCorrections,
     MarkDone,
+    Reopen,
     ReportRefusal,
     SayResult,
     StartClosingTool,
@@ -17,7 +19,7 @@ from pipecat_unmute.steps.decisions import (
 )
 from pipecat_unmute.steps.scene import Scene, Tried
 from pipecat_unmute.steps.states import ReadBackState
-from pipecat_unmute.steps.visit import Proposal
+from pipecat_unmute.steps.visit import Correction, Proposal
 from pipecat_unmute.values import template
 from pipecat_unmute.values.store import only
 from pipecat_unmute.values.tool_data import ToolData
@@ -41,6 +43,8 @@ def objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str | 
 
 def on_call_that_waits(scene: Scene, call: ToolCall) -> list[Decision]:
     """Read a call back, unless it ignores an answer that the caller has taken back."""
+    if revised := revisions(scene, call):
+        return [*revised, EndStep("went_back")]
     changed = arguments.changes(scene, call).keys()
     for earlier in scene.route.earlier(scene.step):
         is_mended_by_call = not earlier.tools and not changed.isdisjoint(earlier.variables)
@@ -51,12 +55,34 @@ def on_call_that_waits(scene: Scene, call: ToolCall) -> list[Decision]:
     return [ForgetCorrections(list(scene.corrections)), *asking]
 
 
+def revisions(scene: Scene, call: ToolCall) -> list[Reopen]:
+    """The answers that a call changes, and that a look-up has used. It must run again first."""
+    earlier = scene.route.earlier(scene.step)
+    looked_up = {name for step in earlier if step.is_look_up for name in step.reads}
+    changed = only(arguments.changes(scene, call), looked_up) if looked_up else {}
+    return [
+        Reopen(step, Correction(only(changed, step.variables), by_model=True))
+        for step in earlier
+        if not step.variables.isdisjoint(changed)
+    ]
+
+
+def on_failure(scene: Scene) -> list[Decision]:
+    """The tool has plainly failed. Unless code goes on by itself, the model tells the caller."""
+    step = scene.step
+    if step.max_attempts and scene.route.has_no_tries_left(step):
+        return [Forget(scene.plan.keyed_secrets & step.reads), EndStep("failed")]
+    return keypad.after_tool_failure(scene)
+
+
 def on_start(scene: Scene, call: ToolCall) -> list[Decision]:
     """Start a closing tool, unless its turn was abandoned or the caller has gone on talking."""
     if scene.has_ended or scene.closing_call or call.id not in scene.turn.running:
         return []
     pending = scene.visit.read_back
     if scene.caller_is_speaking or (pending and pending.state is not ReadBackState.AGREED):
+        return [WithdrawCall(call)]
+    if scene.route.gates.before(scene.step):
         return [WithdrawCall(call)]
     if not scene.route.may_run(scene.step, call):
         # It was waiting for quiet when an earlier try turned out to have succeeded.
@@ -112,7 +138,7 @@ def _stay_open(scene: Scene, call: ToolCall, used: Json, reason: str) -> list[De
 def _values_read_back(scene: Scene, call: ToolCall) -> Json:
     """A call's values, and the other answers of this task that its line says whole."""
     said = template.paths(scene.step.rules[call.name].confirm)
-    answers = {name for earlier in scene.route.earlier(scene.step) for name in earlier.variables}
+    answers = {name for earlier in scene.route.earlier(scene.step) for name in earlier.writes}
     from_state = only(scene.ledger.store.inputs(), {name for name in answers if (name,) in said})
     passed = arguments.as_values(scene, call.arguments)
     unchanged = only(scene.ledger.store.inputs(), passed.keys() - arguments.changes(scene, call))
@@ -124,4 +150,7 @@ def _values_used(scene: Scene, call: ToolCall) -> Json:
     record = scene.record
     from_steps = {name for name, origin in record.origins.items() if origin.source != "given"}
     unconfirmed = from_steps - set(record.confirmed)
+    if scene.step.is_look_up and not scene.step.rules[call.name].confirm:
+        # The caller has heard nothing of this call, so it confirms nothing.
+        unconfirmed = set()
     return only(_values_read_back(scene, call), arguments.changes(scene, call).keys() | unconfirmed)

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipecat_unmute.events import ToolOutcome
-from pipecat_unmute.model import ToolCall
+from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps import (
     answering,
+    attempts,
     built_ins,
     closing,
     corrections,
     ending,
     finishing,
+    keypad,
     speaking,
     talk,
     triage,
@@ -20,6 +22,7 @@ from pipecat_unmute.steps.actions import Action, Ask, Check, Reply, Run, Verdict
 from pipecat_unmute.steps.decisions import (
     EndStep,
     RunTools,
+    Save,
     SayInDoubt,
     SayInstead,
     StartClosingTool,
@@ -27,11 +30,11 @@ from pipecat_unmute.steps.decisions import (
 from pipecat_unmute.steps.effects import Effects
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.scene import AppMove, Scene
 from pipecat_unmute.steps.states import LastReply, TurnState, VoiceState
 from pipecat_unmute.steps.visit import ToolResult
 from pipecat_unmute.values import outcomes
-from pipecat_unmute.values.tool_data import ToolData, read_result
+from pipecat_unmute.values.tool_data import ToolData
 
 
 class Conductor:
@@ -46,6 +49,34 @@ class Conductor:
         """A reply is wanted."""
         self._machine.turn_began(messages, said)
         self._effects.apply(corrections.on_words(self._scene, said))
+        self._effects.apply(attempts.on_words(self._scene, said))
+
+    def keyed(self, digits: str) -> None:
+        """The caller has made an entry on the keypad."""
+        scene = self._scene
+        visit = scene.visit
+        if not (visit.step and visit.step.spec.keypad) or scene.closing_call or scene.has_ended:
+            return
+        self._machine.keyed(digits)
+        self._effects.apply(attempts.one_more(scene))
+        if scene.visit is not visit:
+            return
+        decisions = keypad.on_digits(scene, digits)
+        self._effects.apply(decisions)
+        if scene.visit is visit and any(isinstance(decision, Save) for decision in decisions):
+            self._effects.apply(keypad.run_tool(scene))
+
+    def start_task(self, task: str) -> None:
+        """The app starts a task."""
+        self._machine.start()
+        self._machine.app_wants(AppMove(task=task))
+        self._machine.make_app_move()
+
+    def complete_step(self, values: Json) -> None:
+        """The app ends the open step, with these clean values."""
+        self._effects.apply(finishing.by_the_app(self._scene, values))
+        self._machine.app_wants(AppMove(visit=self._scene.visit))
+        self._machine.make_app_move()
 
     def next_action(self) -> Action | None:
         """The next thing for the host to do, or None until something else happens."""
@@ -60,6 +91,10 @@ class Conductor:
             return self._machine.take_surviving_action()
         if turn.agenda:
             return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
+        is_free = not (scene.is_waiting or scene.has_ended)
+        if is_free and scene.speaker != scene.speaker_of(scene.visit):
+            self._machine.hand_over()
+            return self.next_action()
         if not turn.is_due or scene.is_waiting:
             return None
         self._effects.apply(speaking.next_move(scene))
@@ -96,9 +131,10 @@ class Conductor:
         """A tool gave its result."""
         scene = self._scene
         was_awaited = call.id in scene.turn.running
-        data = read_result(result, scene.plan.secret_names)
+        data = scene.read_result(result)
         if scene.closing_call and call.id == scene.closing_call.id:
             self._closing_tool_returned(call, data, raised=raised)
+            self._machine.make_app_move()
         elif call.id in scene.unanswered:
             step, _ = scene.unanswered[call.id]
             self._machine.late_result(call, data, _outcome(step, call, data, raised=raised))
@@ -153,6 +189,8 @@ class Conductor:
         scene = self._scene
         if not (isinstance(action, Run) and action.closing):
             return False
+        if action.closing.name in scene.plan.look_up_names:
+            return scene.has_ended
         return scene.caller_is_speaking or scene.voice is VoiceState.RECENT or scene.has_ended
 
     def _take_calls(self, reply: Reply) -> None:
@@ -162,6 +200,9 @@ class Conductor:
         self._machine.note_offers(reply.calls)
         self._machine.reply_called(calls.built_ins, reply.reasoning, runs_tools=bool(calls.to_run))
         self._effects.apply(calls.refusals)
+        self._effects.apply(attempts.on_tools(self._scene, calls.to_run))
+        if self._scene.visit is not visit:
+            return
         if calls.to_run:
             self._effects.apply([RunTools(calls.to_run)])
         else:
@@ -180,6 +221,8 @@ class Conductor:
             self._effects.apply(closing.on_success(scene, call, data, must_reply=must_reply))
         elif outcome != "failed":
             self._effects.apply([SayInDoubt()])
+        elif not scene.has_ended:
+            self._effects.apply(closing.on_failure(scene))
 
     def _apply_late_success(self) -> None:
         late = self._machine.take_late_success()
@@ -228,6 +271,12 @@ class Conductor:
 
 
 def _outcome(step: Step, call: ToolCall, data: ToolData, *, raised: bool) -> ToolOutcome:
-    if raised:
-        return "no_result"
-    return outcomes.closing_outcome(data.whole, step.rules[call.name].success, call.name)
+    success = step.rules[call.name].success
+    outcome = "no_result" if raised else outcomes.closing_outcome(data.whole, success, call.name)
+    if not step.is_look_up or outcome == "succeeded":
+        return outcome
+    # A look-up has no effect to be in doubt about, and its result can be any text.
+    is_an_answer = (
+        outcome == "unclear" and not success and not outcomes.reports_an_error(data.whole)
+    )
+    return "succeeded" if is_an_answer else "failed"

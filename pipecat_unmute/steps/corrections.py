@@ -105,7 +105,10 @@ def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]
 
 
 def _is_at_read_back(scene: Scene) -> bool:
-    """Whether the caller has heard their earlier answers read back."""
+    """Whether the caller's words are about their earlier answers, having heard those back."""
+    if scene.step.is_look_up and scene.visit.last_tool_failed:
+        # After "Seven is full, but eight is free", the words "Eight, then" change the time.
+        return True
     pending = scene.visit.read_back
     return pending is not None and (pending.proposal is None or pending.is_of_early_values)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipecat_unmute.events import Dropped, DropReason, Outcome, Source
+from pipecat_unmute.events import CheckSkipped, Dropped, DropReason, Outcome, Source
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps.actions import Ask, Check, Summarize
 from pipecat_unmute.steps.plan import Step
@@ -30,6 +30,30 @@ class EndStep:
 
     outcome: Outcome
     request: str = ""
+
+
+@dataclass(frozen=True)
+class MeetGate:
+    """The step's gate has shut, so the caller leaves it for whatever opens that."""
+
+
+@dataclass(frozen=True)
+class CountTry:
+    """The caller uses one of the step's `max_attempts`."""
+
+
+@dataclass(frozen=True)
+class Decline:
+    """The caller will not give these values."""
+
+    names: Collection[str]
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Take values out of the state that a tool has turned down, such as a wrong PIN."""
+
+    names: Collection[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -262,7 +286,7 @@ class MarkDone:
 
 @dataclass(frozen=True, repr=False)
 class ReportRefusal:
-    """Tell the app that a closing tool's result could not be saved."""
+    """Tell the app that a closing tool's result, or the keypad's digits, could not be saved."""
 
     tool: str
     reason: str
@@ -297,7 +321,7 @@ class AskQuestion:
 
 @dataclass(frozen=True, repr=False)
 class Acknowledge:
-    """Tell the caller that their correction was taken, before the reply."""
+    """Tell the caller what became of a correction or of their digits, before the reply."""
 
     line: str
 
@@ -322,6 +346,10 @@ class AskAgain:
 type Decision = (
     StartTask
     | EndStep
+    | MeetGate
+    | CountTry
+    | Decline
+    | Forget
     | Reopen
     | Continue
     | ForgetCorrections
@@ -363,5 +391,6 @@ type Decision = (
     | Ask  # Request this reply.
     | Check  # Request this verdict.
     | Summarize  # Request this summary.
+    | CheckSkipped  # Report this.
     | Dropped  # Report these values.
 )

@@ -71,7 +71,7 @@ def take(
     for step, values in given.items():
         is_done = scene.route.is_done(step)
         # A model repeats what it knows, which is no news.
-        known = scene.route.answers(step) if is_done else scene.record.early.get(step.name, {})
+        known = scene.route.answers(step) if is_done else scene.record.early.get(step.key, {})
         new = {name: value for name, value in values.items() if known.get(name) != value}
         if is_done and scene.route.acted_on(step):
             new = {}

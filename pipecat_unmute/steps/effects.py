@@ -1,11 +1,14 @@
 """Carries out the rules' decisions. Each change of state is left to the machine."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import assert_never
 
 from pipecat_unmute import limits
+from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import (
+    CheckSkipped,
     Dropped,
     Refused,
 )
@@ -44,6 +47,16 @@ class Effects:
                 self._machine.start_task(task)
             case do.EndStep(outcome, request):
                 self._machine.end_step(outcome, request)
+            case do.MeetGate():
+                self._machine.meet_gate()
+            case do.CountTry():
+                visit.tries += 1
+                self._books.count_try(scene.step)
+            case do.Decline(names):
+                self._books.decline(scene.step, names)
+            case do.Forget(names):
+                with suppress(InvalidValue):
+                    scene.ledger.forget(names)
             case do.Reopen(step, correction):
                 self._reopen(step, correction)
             case do.Continue(turns):
@@ -71,13 +84,13 @@ class Effects:
             case do.NoteChange(values):
                 turn.corrected.update(values)
                 turn.unacknowledged |= values
-            case Dropped():
+            case Dropped() | CheckSkipped():
                 self._emit(decision)
 
             case do.HoldEarly(step, values):
                 self._books.hold_early(step, values)
             case do.ReleaseEarly(step, reason):
-                self._books.release_early(step.name, reason)
+                self._books.release_early(step.key, reason)
             case do.PassOver(dropped):
                 self._books.pass_over(dropped)
             case do.ForgetOffers(names):
@@ -193,6 +206,10 @@ class Effects:
         step = scene.visit.step
         scene.turn.running = {call.id: call for call in calls}
         scene.visit.call_ids.update(scene.turn.running)
+        scene.visit.runs.update(call.name for call in calls)
+        if step and step.is_look_up and not scene.visit.is_answered:
+            # A loop of look-ups has no caller in it, so it needs the limit too.
+            scene.rounds += 1
         if step and any(call.name in step.tools for call in calls):
             self._books.drop_hold("tool_called_again")
         tools = step.spec.tools if step else scene.plan.spec.tools
@@ -230,15 +247,20 @@ class Effects:
         assert spec.announce
         is_whole_opening = spec.opening == "listen"
         scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening, question="kept")
-        self._say(scene.fill_line(spec.announce), scene.visit.announcement)
+        self._say(
+            scene.fill_line(spec.announce, scene.choices_to_say(scene.step)),
+            scene.visit.announcement,
+        )
         if is_whole_opening:
             self._machine.move_reply("not_needed")
 
     def _ask_question(self) -> None:
         scene = self._scene
         assert scene.step.spec.ask
-        speech = Speech(scene.visit, opens=True, question="asked")
-        self._say_as_reply(scene.fill_line(scene.step.spec.ask), speech)
+        told = len(scene.visit.results)
+        speech = Speech(scene.visit, opens=True, results_told=told, question="asked")
+        line = scene.fill_line(scene.step.spec.ask, scene.choices_to_say(scene.step))
+        self._say_as_reply(line, speech)
 
     def _say_result(self, result: do.SayResult) -> None:
         scene = self._scene

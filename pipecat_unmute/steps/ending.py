@@ -106,12 +106,14 @@ def unagreed_values(scene: Scene) -> list[Decision]:
 def next_early_values(scene: Scene) -> list[Decision]:
     """Save or drop the values of the first step that has early ones."""
     steps = scene.plan.steps.get(scene.record.task or "", ())
-    step = next((step for step in steps if step.name in scene.record.early), None)
+    step = next((step for step in steps if step.key in scene.record.early), None)
     if step is None:
         return []
-    held = scene.record.early[step.name]
+    held = scene.record.early[step.key]
     if scene.route.skips(step):
         return [ReleaseEarly(step, "step_skipped")]
+    if scene.route.gates.before(step):
+        return [ReleaseEarly(step, "not_reached")]
     if scene.sounds_since_words:
         return [ReleaseEarly(step, "unclear_speech")]
     values = {name: _as_last_said(scene, name, value) for name, value in held.items()}
@@ -180,7 +182,9 @@ def _objects_to_hold(scene: Scene, held: Json) -> bool:
 def _save(scene: Scene, arguments: Json, held: Json, *, is_verdict: bool = False) -> list[Decision]:
     """Save a verdict's arguments, with the held values for any that it leaves out."""
     try:
-        values = scene.step.read(arguments, scene.reader, defaults=held)
+        values = scene.step.read(
+            weighing.with_choices(scene, arguments), scene.reader, defaults=held
+        )
     except MissingValue as error:
         return [NoteIncomplete(error.given)]
     except InvalidValue:

@@ -3,7 +3,7 @@
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Source
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.steps import early, read_back, saving, weighing, wording
+from pipecat_unmute.steps import attempts, early, read_back, saving, weighing, wording
 from pipecat_unmute.steps.decisions import (
     Decision,
     EndStep,
@@ -15,6 +15,7 @@ from pipecat_unmute.steps.decisions import (
     NoteIncomplete,
     Refuse,
     ReleaseEarly,
+    Save,
     WithdrawFinish,
 )
 from pipecat_unmute.steps.plan import MissingValue
@@ -33,7 +34,7 @@ def _own_values(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
     if scene.route.awaits_closing_tool(step):
         return [Refuse(call, wording.TOOL_FIRST.format(tools=" or ".join(step.rules)))]
     try:
-        values = step.read(call.arguments, scene.reader)
+        values = step.read(weighing.with_choices(scene, call.arguments), scene.reader)
     except MissingValue as error:
         if source == "check":
             # A check's finish with blanks means "not yet", and the reply has already asked.
@@ -93,14 +94,14 @@ def _as_proposal(scene: Scene, correction: Correction, values: Json) -> Proposal
 def _was_answered(scene: Scene, name: str) -> bool:
     """Whether the caller gave a field's value when its step asked for it."""
     origin = scene.state.origin(name)
-    is_answer = origin is not None and origin.source in ("finish", "check", "plain")
+    is_answer = origin is not None and origin.source in ("finish", "check", "plain", "keypad")
     return is_answer and name not in scene.route.provisional
 
 
 def on_early_values(scene: Scene) -> list[Decision]:
     """A step with early values begins. It ends at once, or else holds them and runs."""
     step = scene.step
-    values = scene.record.early[step.name]
+    values = scene.record.early[step.key]
     if early.is_taken_back(scene, values):
         return [ReleaseEarly(step, "not_agreed")]
     if not step.required <= values.keys():
@@ -114,6 +115,19 @@ def on_early_values(scene: Scene) -> list[Decision]:
     return [ReleaseEarly(step), *ruling.decisions, EndStep("finished")]
 
 
+def by_the_app(scene: Scene, values: Json) -> list[Decision]:
+    """Save what the app gives to end the open step. Raises `InvalidValue` if that will not do."""
+    step = scene.step
+    if values and step.variables and step.variables.isdisjoint(values):
+        raise InvalidValue(
+            f"{min(values)}: the open step is {step.name!r}, which does not assign it"
+        )
+    if missing := step.required - values.keys() - scene.route.answers(step).keys():
+        raise InvalidValue(f"{min(missing)}: the step {step.name!r} cannot end without it")
+    change = scene.route.prepare(step, values)
+    return [Save(step, values, change, "given", ends_step=False)] if values else []
+
+
 def on_proposal(scene: Scene, call: ToolCall, proposal: Proposal) -> list[Decision]:
     """Have the values ruled on, and take the turn on from there."""
     ruling = saving.rule_on(scene, proposal)
@@ -124,7 +138,7 @@ def _what_follows(scene: Scene, call: ToolCall, ruling: saving.Ruling) -> list[D
     visit = scene.visit
     match ruling.outcome:
         case "saved":
-            return [EndStep("finished")]
+            return [*attempts.on_save(scene, ruling.proposal.values), EndStep("finished")]
         case "refused":
             return [_refusal(scene, call, ruling.proposal.source, ruling.reason)]
         case "early":
@@ -142,6 +156,9 @@ def _after_unproven(scene: Scene, proposal: Proposal) -> list[Decision]:
     if scene.must_go_back:
         # The caller's words were a correction, and no answer to this step.
         return [EndStep("went_back")]
+    if attempts.declined(scene):
+        # A model makes up what the caller would not give.
+        return attempts.after_miss(scene)
     if proposal.source == "check" and scene.visit.is_answered and weighing.is_aside(scene):
         # The reply has answered a side question, and the check only guessed.
         return []

@@ -51,6 +51,8 @@ def tasks_on_topic(scene: Scene) -> list[str]:
 
 def _may_be_given(scene: Scene, name: str) -> bool:
     said = scene.hearing.latest(scene.visit.turns)
+    if weighing.picked(scene, name, said):
+        return True
     kinds = {part.kind for part in evidence.kinds_of(scene.plan.fields[name])}
     if "yes_no" in kinds and said.utterance.has("yes", "no"):
         return True

@@ -1,5 +1,6 @@
 """Guesses the request that follows the one in flight. A wrong guess is only ever discarded."""
 
+from pipecat_unmute.spec import EXITS
 from pipecat_unmute.steps import corrections, early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
@@ -25,7 +26,22 @@ def guess(scene: Scene) -> Ask | None:
     needs_a_yes = passed or scene.route.unagreed(task)
     if (needs_a_yes and upcoming is None) or not _opening_is_known(scene, upcoming, passed):
         return None
-    return requests.reply(scene, scene.next_visit(task, upcoming))
+    if not _way_is_known(scene, task, upcoming):
+        return None
+    return requests.reply(scene, scene.next_visit(upcoming or scene.after_last_step(task)))
+
+
+def _way_is_known(scene: Scene, task: str, upcoming: Step | None) -> bool:
+    """Whether no gate, loop, branch or change of voice lies between here and there."""
+    current = scene.visit.step
+    if current and current.loop and not (upcoming and upcoming.loop is current.loop):
+        return False
+    if upcoming:
+        # A gated step's instructions must not reach the model while the gate is shut.
+        is_open = not (scene.route.gates.before(upcoming) or upcoming.choices)
+        return is_open and not scene.changes_voice(task)
+    has_an_edge = scene.record.waiting or scene.plan.groups[task].then not in EXITS
+    return not (has_an_edge or scene.changes_voice(None) or scene.plan.groups[task].prompt)
 
 
 def _reopened_step(scene: Scene) -> Ask | None:
@@ -34,9 +50,9 @@ def _reopened_step(scene: Scene) -> Ask | None:
     upcoming = scene.route.likely_next(task, scene.step)
     if not (upcoming and scene.turn.is_asking) or scene.has_values_for(upcoming):
         return None
-    if not _opens_with_a_request(upcoming):
+    if not _opens_with_a_request(upcoming) or scene.route.gates.before(upcoming):
         return None
-    return requests.reply(scene, scene.next_visit(task, upcoming))
+    return requests.reply(scene, scene.next_visit(upcoming))
 
 
 def _next_task(scene: Scene) -> str | None:
@@ -103,7 +119,7 @@ def _next_step(scene: Scene, task: str) -> tuple[Step | None, list[Step]]:
 
 
 def _seems_answered(scene: Scene, step: Step) -> bool:
-    if step.name in scene.record.early:
+    if step.key in scene.record.early:
         return True
     current = scene.visit.step
     # "Friday" answers the open step, even if the next one takes a day too.

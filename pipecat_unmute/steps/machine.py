@@ -13,6 +13,7 @@ These rules couple them:
 - A closing tool that has run stays `Tried` until the caller speaks in its step.
 - One that is in doubt stays so in the record, whatever the caller says, until its result comes or
   the app resolves it.
+- The app and the keypad take over a turn: its reply is given up, and its running tools go on.
 - Once the call is settling, no step is entered and no refusal asks for a reply.
 """
 
@@ -35,10 +36,24 @@ from pipecat_unmute.events import (
     ToolOutcome,
 )
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Run, Say, Summarize, Verdict
+from pipecat_unmute.spec import EXITS
+from pipecat_unmute.steps import wording
+from pipecat_unmute.steps.actions import (
+    Action,
+    Ask,
+    Check,
+    Enter,
+    HangUp,
+    Run,
+    Say,
+    Summarize,
+    Verdict,
+)
 from pipecat_unmute.steps.bookkeeping import Bookkeeper
 from pipecat_unmute.steps.plan import Step
+from pipecat_unmute.steps.router import Place, Router
 from pipecat_unmute.steps.scene import (
+    AppMove,
     Decided,
     LateSuccess,
     NoCheck,
@@ -160,12 +175,19 @@ def _after[StateT, EventT](table: Table[StateT, EventT], state: StateT, event: E
     return table[state].get(event, state)
 
 
+def _can_do_without(step: Step) -> bool:
+    """Whether a task carries on when this step fails, or its value is declined."""
+    is_optional = step.variables and not (step.required or step.rules)
+    return not step.spec.on_fail and bool(is_optional or not step.is_blocking)
+
+
 class Machine:
     """Owns a call's `Scene`. A public method is a thing that happened or was decided."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self.books = Bookkeeper(scene.plan, scene.route, scene.ledger)
+        self._router = Router(scene, self.books)
         self._emit = scene.ledger.emit
         self._note_resumed_values()
 
@@ -178,9 +200,10 @@ class Machine:
             return
         scene.phase = _after(CALL, scene.phase, "started")
         scene.transcript.replace(messages)
-        open_steps = scene.route.remaining(scene.record.task) if scene.record.task else ()
-        for name in scene.record.early.keys() - {step.name for step in open_steps}:
-            self.books.release_early(name, "invalid")
+        tasks = filter(None, (scene.record.task, *scene.record.waiting))
+        open_steps = {step.key for task in tasks for step in scene.route.remaining(task)}
+        for key in scene.record.early.keys() - open_steps:
+            self.books.release_early(key, "invalid")
         if scene.record.task:
             self.start_task(scene.record.task)
         elif scene.plan.start and scene.plan.start not in scene.record.finished:
@@ -198,6 +221,8 @@ class Machine:
         scene.phase = _after(CALL, scene.phase, "ended")
         scene.just_saved = None
         scene.summary_request = None
+        scene.entering = None
+        scene.app_move = None
         scene.check = NoCheck()
 
     def settled(self, open_step: str | None) -> None:
@@ -205,9 +230,9 @@ class Machine:
         scene = self._scene
         scene.phase = _after(CALL, scene.phase, "settled")
         self.books.drop_hold("failed")
-        self.books.drop_all_early("failed")
+        self.books.drop_all_early("not_reached")
         task = scene.record.task
-        if task and scene.visit.step is None and scene.route.likely_next(task, None) is None:
+        if task and scene.visit.step is None and self._has_nothing_left(task):
             self.books.complete_task(task)
         self._report_doubts()
         self._report_unsaved()
@@ -360,7 +385,7 @@ class Machine:
             if pending and pending.state in (ReadBackState.READING, ReadBackState.HEARD):
                 self.move_read_back(pending, "set_aside")
 
-    def take_surviving_action(self) -> Say | HangUp:
+    def take_surviving_action(self) -> Say | Enter | HangUp:
         """The host takes the next action that a barge-in does not cancel."""
         action = self._scene.survives_barge_in.popleft()
         if isinstance(action, Say):
@@ -558,7 +583,8 @@ class Machine:
 
     def played(self, speech: Speech, *, whole: bool) -> None:
         """A speech came to its end. Only a whole one tells a result or a read-back."""
-        if speech.is_last:
+        # The app may have moved the call on while its goodbye played.
+        if speech.is_last and speech.visit is self._scene.visit:
             self._hang_up()
         if whole:
             self.playing(speech)
@@ -578,43 +604,85 @@ class Machine:
     # Moving between steps.
 
     def start_task(self, task: str) -> None:
-        """Go to a task's first open step."""
-        if self.books.start_task(task):
-            self._scene.hearing.start_afresh(self._scene.visit.turns)
-        self._scene.failed_steps = []
-        self._enter(self._scene.next_visit(task, self.books.advance(task, after=None)))
+        """Go to a task's first open step, or through the task that opens its gate."""
+        self._go_to(self._router.start(task))
 
     def end_step(self, outcome: Outcome, request: str) -> None:
         """Go on from the current step. `request` is what a caller who left the task wants."""
         scene = self._scene
         step = scene.step
-        if outcome == "left":
-            self.books.leave_task()
-            self._report_corrections()
-            self.books.undo_empty_run()
-        elif outcome == "failed":
-            self.books.mark_done(step)
-            scene.failed_steps.append(step.name)
-        self.books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
         ended = scene.visit
-        if outcome == "finished":
-            ended.incomplete = {}
-            ended.offer = None
-        elif ended.read_back and not ended.read_back.proposal:
-            if outcome == "went_back":
-                scene.turn.left_read_back = ended.read_back.call
-            else:
-                self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
-        self._report_unsaved()
-        self._emit(StepEnded(step.task, step.name, outcome))
+        has_not_ended = outcome in ("failed", "declined")
+        stops_task = has_not_ended and not _can_do_without(step)
+        if outcome == "left":
+            self._leave_task()
+        elif stops_task:
+            self._report_corrections()
+        elif has_not_ended:
+            self.books.mark_done(step)
+            self.books.reset_tries([step])
+            scene.failed_steps += [step.name] if outcome == "failed" else []
+        elif outcome == "finished" and not step.tools:
+            # A tool's verdict may yet leave a gate shut, so those tries count until the task ends.
+            self.books.reset_tries([step])
+        self._close_visit(outcome)
         if scene.has_ended:
             scene.visit = Visit(None)
         elif outcome == "left":
-            self._enter(Visit(None, hand_back=HandBack(step.task, request)))
+            self._enter(Visit(None, hand_back=HandBack(step.task, "left", request)))
+        elif stops_task:
+            self._go_to(self._router.stop(step, "failed" if outcome == "failed" else "declined"))
         else:
-            self._enter(scene.next_visit(step.task, self.books.advance(step.task, after=step)))
-            if outcome == "finished" and ended.is_answered and step.variables and not step.tools:
+            self._go_to(self._router.onward(step.task, after=step))
+            if outcome == "finished" and self._can_be_continued(ended):
                 scene.just_saved = ended
+
+    def meet_gate(self) -> None:
+        """The open step's gate has shut since the caller came in."""
+        step = self._scene.step
+        self._close_visit("left")
+        self._go_to(self._router.onward(step.task, after=step))
+
+    def _leave_task(self) -> None:
+        self.books.leave_task()
+        self._report_corrections()
+        self.books.undo_empty_run()
+
+    def _close_visit(self, outcome: Outcome) -> None:
+        scene = self._scene
+        step = scene.step
+        ended = scene.visit
+        self.books.drop_hold(_HOLD_IS_DROPPED_AS.get(outcome, "step_failed"))
+        if outcome == "finished":
+            ended.incomplete = {}
+            ended.offer = None
+        if ended.read_back and not ended.read_back.proposal:
+            if outcome == "went_back":
+                scene.turn.left_read_back = ended.read_back.call
+            elif outcome != "finished" or scene.route.awaits_closing_tool(step):
+                self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
+        self._report_unsaved()
+        self._emit(StepEnded(step.task, step.name, outcome))
+
+    def _can_be_continued(self, ended: Visit) -> bool:
+        """Whether more words could reopen an answer. Not once another task or item has begun."""
+        scene = self._scene
+        step = ended.step
+        if not (step and ended.is_answered and step.variables) or step.tools:
+            return False
+        if back := scene.visit.hand_back:
+            return back.task == step.task and back.outcome == "finished"
+        return scene.step.task == step.task and scene.route.is_done(step)
+
+    def _has_nothing_left(self, task: str) -> bool:
+        """Whether a task that a hang-up cut is over. A resumed call follows any edge out of it."""
+        scene = self._scene
+        has_an_edge = scene.record.waiting or scene.plan.groups[task].then not in EXITS
+        is_over = scene.route.likely_next(task, None) is None
+        return is_over and not (has_an_edge or scene.route.loop_to_repeat(task, None))
+
+    def _go_to(self, place: Place) -> None:
+        self._enter(self._scene.next_visit(place))
 
     def continue_answer(self, turns: int) -> None:
         """Return to the visit that has just ended, as if the caller had never paused."""
@@ -650,8 +718,6 @@ class Machine:
         self.move_reply("owed")
         if visit.hand_back:
             turn.ended_tasks.add(visit.hand_back.task)
-            if visit.hand_back.request is None:
-                self.books.complete_task(visit.hand_back.task)
         if step := visit.step:
             if scene.route.is_in_doubt(step):
                 scene.closing = Tried()
@@ -666,6 +732,103 @@ class Machine:
         if scene.line is LineState.OPEN:
             scene.line = LineState.HANGING_UP
             scene.survives_barge_in.append(HangUp())
+
+    # Another task's voice.
+
+    def hand_over(self) -> None:
+        """The open visit is another task's, so that one's language and `on_enter` apply."""
+        scene = self._scene
+        plan = scene.plan
+        task = scene.speaker_of(scene.visit)
+        had_own_voice = scene.speaker and plan.groups[scene.speaker].on_enter
+        own = plan.groups[task].on_enter if task else None
+        scene.speaker = task
+        language = plan.language_of(task)
+        wording.translate(scene.apologies, scene.reader.language.code, language.code)
+        scene.ledger.reader = replace(scene.reader, language=language)
+        if on_enter := own or (plan.spec.on_enter if had_own_voice else None):
+            scene.entering = Enter(on_enter)
+            scene.survives_barge_in.append(scene.entering)
+
+    def entered(self, action: Enter) -> None:
+        """An `on_enter` has returned."""
+        if action is self._scene.entering:
+            self._scene.entering = None
+
+    # The app and the keypad, which cut in on the agent's work.
+
+    def app_wants(self, move: AppMove) -> None:
+        """The app has asked for a move. It is made at once, or when the closing tool returns."""
+        self._scene.app_move = move
+
+    def make_app_move(self) -> None:
+        """Move the call as the app asked, unless a closing tool must return first."""
+        scene = self._scene
+        move = scene.app_move
+        if move is None or scene.closing_call:
+            return
+        scene.app_move = None
+        if move.visit not in (None, scene.visit):
+            # The closing tool has ended that step itself.
+            return
+        self._take_over(Cause.CALLER)
+        if move.task is None:
+            self.books.mark_done(scene.step)
+            self.books.reset_tries([scene.step])
+            self.end_step("finished", "")
+            scene.just_saved = None
+            return
+        if scene.visit.step:
+            self._leave_task()
+            self._close_visit("left")
+        scene.turn.ended_tasks.clear()
+        self.books.reset_tries(scene.plan.steps[move.task])
+        self.start_task(move.task)
+
+    def keyed(self, digits: str) -> None:
+        """The caller has answered the open step on the keypad, whatever they had heard of it."""
+        scene = self._scene
+        visit = scene.visit
+        self._take_over(Cause.KEYPAD)
+        if scene.step.assigns[0].variable in scene.plan.secret_names:
+            scene.keyed_secrets.add(digits)
+        # No check is wanted, as it would see none of this answer.
+        self._move_step(visit, "opened")
+        self._move_step(visit, "answered")
+        self._move_step(visit, "checked")
+        visit.read_back = None
+        visit.results_heard = len(visit.results)
+        scene.closing = Ready()
+        scene.turn.ended_tasks.clear()
+        self.move_reply("owed")
+
+    def unsay(self, line: Say) -> None:
+        """A line that was about to be spoken is out of date."""
+        turn = self._scene.turn
+        turn.speeches = [speech for speech in turn.speeches if speech is not line.speech]
+        self._scene.transcript.withdraw(line.text)
+
+    def _take_over(self, cause: Cause) -> None:
+        """Give up the reply in flight and all that has not begun. Running tools go on."""
+        scene = self._scene
+        turn = scene.turn
+        scene.takeovers += 1
+        for action in turn.agenda:
+            if isinstance(action, Say):
+                self.unsay(action)
+            elif isinstance(action, Run):
+                turn.running = {c.id: c for c in turn.running.values() if c not in action.calls}
+        turn.agenda.clear()
+        turn.reply = ReplyState.IDLE
+        turn.last_reply = LastReply.NOTHING
+        turn.cause = cause
+        turn.ask = None
+        turn.built_ins = []
+        turn.held_finish = None
+        turn.kept_question = ""
+        turn.unacknowledged = {}
+        scene.check = NoCheck()
+        self._reset_rounds()
 
     # What is lost.
 
@@ -728,12 +891,13 @@ class Machine:
     def start_closing_tool(self, call: ToolCall, agreed: Collection[str]) -> None:
         """A closing tool starts. `agreed` are the saved values that its read-back said."""
         scene = self._scene
-        scene.closing = Running(call)
         scene.check = NoCheck()
         scene.visit.read_back = None
         self.books.keep_provisional(agreed)
         scene.just_saved = None
-        key = self.books.mark_in_doubt(scene.step, call)
+        # A look-up changes nothing, so it is never in doubt.
+        key = self.books.mark_in_doubt(scene.step, call) if scene.step.acts else call.id
+        scene.closing = Running(call, key)
         self._emit(ClosingToolStarted(scene.step.name, call.name, key))
 
     def _note_outcome(

@@ -19,19 +19,26 @@ from pipecat_unmute.spec import (
     AgentSpec,
     AppTool,
     Assign,
+    Condition,
     FinishRule,
+    Node,
+    Repeat,
     TaskGroupSpec,
     TaskSpec,
     assigns_of,
     groups_of,
+    name_of,
     non_blocking_names,
     rules_of,
     start_name,
+    steps_of,
     tool_name,
 )
 from pipecat_unmute.steps import wording
 from pipecat_unmute.values import template
 from pipecat_unmute.values.evidence import kinds_of
+from pipecat_unmute.values.keys import can_be_keyed
+from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.schema import field_schemas, portable
 from pipecat_unmute.values.secrecy import HIDDEN, secret_fields
 from pipecat_unmute.values.spoken import Reader, is_absent, property_named
@@ -54,10 +61,29 @@ class Parameter:
     is_text: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """A `Repeat` in its group.
+
+    Attributes:
+        places: The indexes of its steps.
+        parts: The fields that make up one item of `into`.
+    """
+
+    again: Condition
+    into: str | None
+    places: range
+    parts: frozenset[str]
+
+
 class Step:
     """One step of one group.
 
     Attributes:
+        key: Its name in the record, which no other task's step has.
+        gates: The task and the step, as far as they have a `requires`.
+        is_look_up: Its closing tools are repeatable. `acts` is whether it has others.
+        writes: Its variables, and the list that its loop makes of them.
         instructions: What the model is told. A step with none of its own gets some.
         variables: The fields that it saves. It appends to `lists`, and the model judges `inferred`.
         rules: Its closing tools' rules, by tool name.
@@ -66,19 +92,38 @@ class Step:
         finish: The `finish` tool, with this step's values as its parameters.
     """
 
-    def __init__(self, spec: TaskSpec, group: TaskGroupSpec, model: type[BaseModel]) -> None:
+    def __init__(
+        self,
+        spec: TaskSpec,
+        group: TaskGroupSpec,
+        model: type[BaseModel],
+        index: int,
+        loop: Loop | None,
+    ) -> None:
         fields = field_schemas(model)
         self.spec = spec
         self.name = spec.name
         self.task = group.name
-        self.index = group.steps.index(spec)
+        self.key = f"{group.name}/{spec.name}"
+        self.index = index
+        self.loop = loop
         self.is_blocking = spec.name not in non_blocking_names(group)
+        self.can_leave = spec.can_leave and group.can_leave
+        self.max_attempts = spec.max_attempts or group.max_attempts
+        self.on_fail = name_of(spec.on_fail or group.on_fail or "return")
+        has_own_gate = spec.requires and spec.requires is not group.requires
+        self.gates: list[Node] = [group] if group.requires else []
+        self.gates += [spec] if has_own_gate else []
         self.assigns = assigns_of(spec)
         self.variables = frozenset(assign.variable for assign in self.assigns)
         self.required = frozenset(assign.variable for assign in self.assigns if not assign.optional)
         self.lists = frozenset(assign.variable for assign in self.assigns if assign.append)
         self.inferred = frozenset(assign.variable for assign in self.assigns if assign.inferred)
+        self.writes = self.variables | {loop.into} if loop and loop.into else self.variables
+        self.choices = {a.variable: a.choices for a in self.assigns if a.choices}
         self.rules = rules_of(spec)
+        self.is_look_up = any(rule.repeatable for rule in self.rules.values())
+        self.acts = bool(self.rules) and not self.is_look_up
         self.is_safe_to_repeat = any(rule.safe_to_repeat for rule in self.rules.values())
         self.reads_back_at_once = bool(self.rules) and not (spec.instructions or spec.ask)
         self.tools = {tool_name(tool): tool for tool in spec.tools}
@@ -87,6 +132,8 @@ class Step:
 
         self.instructions = self._instructions(secret_fields(model))
         self.prompt_reads = template.names(self.instructions, spec.announce, spec.ask)
+        if self.choices and "choices" not in fields:
+            self.prompt_reads -= {"choices"}
         _check_names(self.name, self.variables | self.prompt_reads, fields)
         acts_on: set[str] = set()
         for name, rule in self.rules.items():
@@ -94,7 +141,11 @@ class Step:
             _check_names(self.name, template.names(rule.confirm), [*allowed, *fields])
             self._check_read_back(name, rule)
             acts_on |= allowed | template.names(rule.confirm, rule.say)
+        if self.is_look_up and acts_on.isdisjoint(fields.keys() - self.variables):
+            # It takes what it needs from the state itself, so any earlier answer may matter.
+            acts_on |= {a.variable for s in steps_of(group)[:index] for a in assigns_of(s)}
         self.reads = self.prompt_reads | acts_on
+        self._check_keypad()
 
         for name in self.lists:
             if fields[name].get("type") != "array":
@@ -115,7 +166,7 @@ class Step:
 
     def covers(self, variable: str) -> bool:
         """Whether a yes to its read-back confirms a value. An unconfirmed argument is said too."""
-        return bool(self.rules) and all(
+        return self.acts and all(
             variable in self.parameters[name] or (variable,) in template.paths(rule.confirm)
             for name, rule in self.rules.items()
         )
@@ -159,6 +210,22 @@ class Step:
                 parts.append(wording.KNOWN.format(values=values))
         return "\n".join(parts)
 
+    def _check_keypad(self) -> None:
+        if not self.spec.keypad:
+            return
+        name = self.assigns[0].variable
+        if not (self.choices or can_be_keyed(self._fields[name])):
+            raise SpecError(
+                f"Task {self.name!r}: digits cannot give {name!r}. Make it a str or an int."
+            )
+        for tool in self.rules:
+            required = {p for p, parameter in self.parameters[tool].items() if parameter.required}
+            if name not in self.parameters[tool] or required - self._fields.keys():
+                raise SpecError(
+                    f"Task {self.name!r}: to run on the digits, {tool!r} must take {name!r}, and "
+                    "require nothing but fields of the state."
+                )
+
     def _check_read_back(self, tool: str, rule: FinishRule) -> None:
         said = template.names(rule.confirm)
         for name, parameter in self.parameters[tool].items():
@@ -175,7 +242,8 @@ class Plan:
 
     Attributes:
         kinds: What each field can hold: each kind of value, with its choices.
-        final_tasks: The tasks that end the call.
+        groups: Each task as a group.
+        keyed_secrets: The secret fields that a keypad fills, which no prompt shows.
         whens: When the main agent should start each task that it can.
         tool_names: Every tool that the spec offers somewhere, and `closing_names` the closing ones.
         unspoken_names: The names of tools, tasks and steps, which are not for the caller's ears.
@@ -195,16 +263,23 @@ class Plan:
         self.start = start_name(spec)
         self.prompt_reads = template.names(spec.prompt)
         _check_names("the main agent", self.prompt_reads, fields)
-        self.steps = {
-            group.name: tuple(Step(step, group, model) for step in group.steps) for group in groups
-        }
-        self.final_tasks = {group.name for group in groups if group.then == "end"}
+        self.groups = {group.name: group for group in groups}
+        self.steps = {group.name: _steps_of(group, model) for group in groups}
+        for group in groups:
+            _check_names(group.name, template.names(group.prompt), fields)
         self.whens = {group.name: group.when for group in groups if group.when}
         self.secret_names = secret_fields(model)
         self.main_tools = {tool_name(tool): tool for tool in spec.tools}
         every = [step for steps in self.steps.values() for step in steps]
+        self.steps_by_name: dict[str, list[Step]] = {}
+        for step in every:
+            self.steps_by_name.setdefault(step.name, []).append(step)
         step_tools = {name for step in every for name in step.tools}
         self.tool_names = step_tools | self.main_tools.keys() | {"leave_task", "go_back_to_step"}
+        self.look_up_names = {name for step in every if step.is_look_up for name in step.rules}
+        self.keyed_secrets = self.secret_names & {
+            s.assigns[0].variable for s in every if s.spec.keypad
+        }
         self.closing_names = {name for step in every for name in step.rules}
         self.inferred = frozenset(name for step in every for name in step.inferred)
         names = (*RESERVED_NAMES, *self.tool_names, *self.steps, *(step.name for step in every))
@@ -222,6 +297,19 @@ class Plan:
         if clash := step_tools & self.steps.keys():
             raise SpecError(f"Task {min(clash)!r}: a tool has the same name. Rename one of them.")
 
+    def prompt_of(self, task: str | None) -> str:
+        """The prompt that leads the requests of a task, or of the main agent."""
+        own = self.groups[task].prompt if task else None
+        return self.spec.prompt if own is None else own
+
+    def language_of(self, task: str | None) -> Language:
+        """The language of a task, or of the main agent. The app's phrases are for the latter."""
+        main = Language.of(self.spec.language, self.spec.phrases)
+        tag = self.groups[task].language if task else None
+        if tag is None:
+            return main
+        return Language.of(tag, self.spec.phrases if Language.of(tag).code == main.code else None)
+
     def has_rival(self, name: str) -> bool:
         """Whether words that give a value for this field could as well give another's."""
         return any(self._fields_of_kind[kind] > 1 for kind in self.kinds[name])
@@ -233,6 +321,35 @@ class Plan:
     def secrets_in(self, names: Collection[str]) -> list[str]:
         """Those of these names that are secret fields, which no line may say."""
         return [name for name in names if name in self.secret_names]
+
+
+def _steps_of(group: TaskGroupSpec, model: type[BaseModel]) -> tuple[Step, ...]:
+    steps: list[Step] = []
+    for part in group.steps:
+        loop = _loop(part, len(steps), field_schemas(model)) if isinstance(part, Repeat) else None
+        for spec in part.steps if isinstance(part, Repeat) else [part]:
+            steps.append(Step(spec, group, model, len(steps), loop))
+    return tuple(steps)
+
+
+def _loop(repeat: Repeat, first: int, fields: Mapping[str, Json]) -> Loop:
+    name = repeat.steps[0].name
+    variables = {assign.variable for step in repeat.steps for assign in assigns_of(step)}
+    item: Json = {}
+    if repeat.into is not None:
+        _check_names(name, [repeat.into], fields)
+        item = fields[repeat.into].get("items", {})
+        if variables.isdisjoint(item.get("properties", ())):
+            raise SpecError(
+                f"Repeat of {name!r}: make {repeat.into!r} a list of models whose fields are named "
+                "after what the steps assign. For a plain list, use Assign(append=True)."
+            )
+        if missing := set(item.get("required", ())) - variables:
+            raise SpecError(
+                f"Repeat of {name!r}: no step assigns {min(missing)!r}, which an item needs."
+            )
+    parts = frozenset(variables.intersection(item.get("properties", ())))
+    return Loop(repeat.again, repeat.into, range(first, first + len(repeat.steps)), parts)
 
 
 @lru_cache(maxsize=64)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.steps import arguments
-from pipecat_unmute.steps.decisions import Decision, EndStep, PutToCaller, Unconfirm
+from pipecat_unmute.steps import arguments, attempts
+from pipecat_unmute.steps.decisions import Decision, EndStep, PutToCaller, RunTools, Unconfirm
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal, ReadBack
 from pipecat_unmute.values import template
@@ -21,9 +21,12 @@ def is_needed(scene: Scene, call: ToolCall) -> bool:
     visit = scene.visit
     if scene.step.rules[call.name].confirm or visit.read_back or scene.must_go_back:
         return True
+    if scene.step.is_look_up:
+        # "No, try eight" is no objection to looking.
+        return not arguments.has_evidence(scene, call, arguments.changes(scene, call))
     said = scene.hearing.latest().utterance
     objects = visit.turns > 0 and (said.stance in ("no", "doubt") or said.only_asks)
-    return objects or not arguments.has_evidence(scene, call)
+    return objects or not arguments.has_evidence(scene, call, call.arguments)
 
 
 def of_call(scene: Scene, call: ToolCall, *, model_questions: int = 0) -> list[Decision]:
@@ -31,6 +34,18 @@ def of_call(scene: Scene, call: ToolCall, *, model_questions: int = 0) -> list[D
     read_back = ReadBack(call, line_for(scene, call), model_questions=model_questions)
     # The caller who says "make it Wednesday" and hangs up no longer wants Tuesday.
     return [Unconfirm(arguments.changes(scene, call)), PutToCaller(read_back)]
+
+
+def or_run(scene: Scene, call: ToolCall) -> list[Decision]:
+    """Read back a call that code has made from the state, or run it if it only looks."""
+    if (
+        scene.step.is_look_up
+        and not scene.step.rules[call.name].confirm
+        and not scene.visit.read_back
+    ):
+        counted = attempts.on_tools(scene, [call])
+        return counted if EndStep("failed") in counted else [*counted, RunTools([call])]
+    return of_call(scene, call)
 
 
 def of_values(scene: Scene, proposal: Proposal) -> list[Decision]:

@@ -16,6 +16,8 @@ from pipecat_unmute.steps.states import FinishState, StepState
 from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.steps.wording import quoted
 from pipecat_unmute.values import template
+from pipecat_unmute.values.secrecy import HIDDEN
+from pipecat_unmute.values.store import only
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _SHORT_INSTRUCTIONS = 200
@@ -44,7 +46,7 @@ def reply(scene: Scene, visit: Visit) -> Ask:
     if messages and isinstance(messages[0], dict) and messages[0]["role"] == "system":
         # Google ignores this message once a system instruction is set.
         parts.append(str(messages.pop(0)["content"]))
-    parts += _lead(scene)
+    parts += _lead(scene, scene.speaker_of(visit))
     parts += _step_prompt(scene, visit, step) if step else _main_prompt(scene, visit)
     notes = [*(_step_notes(scene, visit, step, moment) if step else _main_notes(scene, visit))]
     if moment.empty_replies:
@@ -83,7 +85,10 @@ def finish_check(scene: Scene) -> Check:
     """Has the caller given what the step needs? At the call's end, this is the last check."""
     step = scene.step
     visit = scene.visit
-    parts = [*_lead(scene), wording.DECIDE.format(instructions=_instructions(scene, step))]
+    parts = [
+        *_lead(scene, scene.speaker),
+        wording.DECIDE.format(instructions=_instructions(scene, step)),
+    ]
     if visit.summary:
         parts.append(wording.SUMMARY.format(summary=quoted(visit.summary)))
     # Results go in the prompt, as calls among the messages would need their tools and signatures.
@@ -98,7 +103,7 @@ def finish_check(scene: Scene) -> Check:
         parts.append(held.format(values=quoted(hold.values)))
     elif scene.has_ended:
         parts.append(wording.DECIDE_HUNG_UP)
-    finish = scene.extras.finish(step)
+    finish = _finish(scene, step)
     if later := scene.extras.after(step):
         parts.append(wording.DECIDE_LATER.format(names=", ".join(later)))
     return Check(_decision_or_correction(scene, parts, finish), limits.CHECK_SECONDS)
@@ -106,20 +111,23 @@ def finish_check(scene: Scene) -> Check:
 
 def correction_check(scene: Scene) -> Check:
     """Did the caller take back an earlier answer? It serves a step that no check can end."""
-    parts = [*_lead(scene), wording.DECIDE_TAKEN_BACK]
+    parts = [*_lead(scene, scene.speaker), wording.DECIDE_TAKEN_BACK]
     return Check(_decision(scene, parts, _not_yet_with_steps(scene)), limits.CHECK_SECONDS)
 
 
 def start_check(scene: Scene) -> Check:
     """Has the caller asked for a task that the main agent did not start?"""
-    parts = [*_lead(scene), wording.DECIDE_START]
+    parts = [*_lead(scene, scene.speaker), wording.DECIDE_START]
     request = _decision(scene, parts, *scene.task_tools.values(), _NOT_YET)
     return Check(request, limits.CHECK_SECONDS)
 
 
 def agreement_check(scene: Scene) -> Check:
     """The caller said yes and something more. Does that take the yes away?"""
-    parts = [*_lead(scene), wording.DECIDE_AGREED.format(line=quoted(scene.read_back.line))]
+    parts = [
+        *_lead(scene, scene.speaker),
+        wording.DECIDE_AGREED.format(line=quoted(scene.read_back.line)),
+    ]
     request = _decision_or_correction(scene, parts, _AGREED)
     return Check(request, limits.WAIT_SECONDS, agreement=True)
 
@@ -164,11 +172,21 @@ def _decision(scene: Scene, parts: list[str], *tools: Tool) -> ModelRequest:
     return ModelRequest("\n\n".join(parts), messages, tools, must_call=True)
 
 
-def _lead(scene: Scene) -> Iterator[str]:
-    if scene.plan.spec.prompt:
-        yield _render(scene, scene.plan.spec.prompt)
+def _lead(scene: Scene, task: str | None) -> Iterator[str]:
+    if prompt := scene.plan.prompt_of(task):
+        yield _render(scene, prompt)
     today = scene.reader.today
-    yield wording.TODAY.format(weekday=_WEEKDAYS[today.weekday()], date=today)
+    facts = [wording.TODAY.format(weekday=_WEEKDAYS[today.weekday()], date=today)]
+    if scene.began_at:
+        # The present time would change the prompt each minute, and so defeat caching.
+        facts.append(wording.CLOCK.format(time=scene.began_at))
+    facts.append(wording.LANGUAGE.format(language=scene.reader.language.name))
+    yield " ".join(facts)
+    keyed = [name for name, origin in scene.record.origins.items() if origin.source == "keypad"]
+    if keyed:
+        yield wording.KEYED.format(
+            values=_quoted_values(scene, only(scene.ledger.store.inputs(), keyed))
+        )
 
 
 def _quoted_values(scene: Scene, values: Mapping[str, Any]) -> str:
@@ -176,11 +194,12 @@ def _quoted_values(scene: Scene, values: Mapping[str, Any]) -> str:
 
 
 def _instructions(scene: Scene, step: Step) -> str:
-    return _render(scene, step.instructions)
+    return _render(scene, step.instructions, scene.choices_to_say(step))
 
 
-def _render(scene: Scene, text: str) -> str:
-    rendered = template.render(text, vars(scene.state.values), quoted)
+def _render(scene: Scene, text: str, more: Json | None = None) -> str:
+    hidden = dict.fromkeys(scene.plan.keyed_secrets, HIDDEN)
+    rendered = template.render(text, vars(scene.state.values) | hidden | (more or {}), quoted)
     return text if rendered == text else f"{rendered}\n{wording.QUOTES}"
 
 
@@ -204,6 +223,10 @@ def _step_notes(scene: Scene, visit: Visit, step: Step, moment: Moment) -> Itera
     if scene.route.is_in_doubt(step):
         doubt = wording.MAY_REPEAT if step.is_safe_to_repeat else wording.IN_DOUBT
         yield doubt.format(tools=" or ".join(step.rules))
+    if declined := [
+        name for name in scene.record.declined if name in step.variables - step.required
+    ]:
+        yield wording.DECLINED.format(names=", ".join(declined))
     if visit.untold_tools and scene.has_yet_to_speak(visit):
         yield wording.UNTOLD.format(tools=" and ".join(visit.untold_tools))
     if moment.is_opening and not _repeats_instructions(visit, step, moment):
@@ -229,10 +252,11 @@ def _repeats_instructions(visit: Visit, step: Step, moment: Moment) -> bool:
 def _main_prompt(scene: Scene, visit: Visit) -> Iterator[str]:
     back = visit.hand_back
     if back and back.ends_call:
-        yield wording.GOODBYE.format(task=back.task)
+        goodbye = wording.GOODBYE if back.outcome == "finished" else wording.STOPPED_GOODBYE
+        yield goodbye.format(task=back.task)
         return
     # An early request is built before the record shows that the task finished.
-    just_ended = back.task if back and back.request is None else None
+    just_ended = back.task if back and back.outcome == "finished" else None
     finished = dict.fromkeys(scene.record.finished)
     if back and just_ended and not back.ran_no_step:
         finished[just_ended] = None
@@ -251,8 +275,10 @@ def _main_notes(scene: Scene, visit: Visit) -> Iterator[str]:
     back = visit.hand_back
     if back is None or back.ends_call or not scene.has_yet_to_speak(visit):
         return
-    if back.request is not None:
+    if back.outcome == "left":
         yield wording.JUST_LEFT.format(task=back.task, request=quoted(back.request or None))
+    elif back.outcome != "finished":
+        yield wording.STOPPED[back.outcome].format(task=back.task)
     elif back.ran_no_step:
         yield wording.NOTHING_TO_DO.format(task=back.task)
     else:
@@ -262,7 +288,8 @@ def _main_notes(scene: Scene, visit: Visit) -> Iterator[str]:
 def _unfinished(scene: Scene, task: str) -> Iterator[str]:
     done = ", ".join(scene.route.progress(task).done) or "nothing"
     left = ", ".join(step.name for step in scene.route.remaining(task))
-    yield wording.PAUSED.format(task=task, done=done, left=left)
+    note = wording.HAS_FAILED if scene.route.has_failed(task) else wording.PAUSED
+    yield note.format(task=task, done=done, left=left)
     if tools := scene.route.tools_not_run(task):
         yield wording.NOT_RUN_YET.format(tools=" and ".join(tools))
     if scene.route.progress(task).in_doubt:
@@ -276,13 +303,19 @@ def _step_tools(scene: Scene, visit: Visit, step: Step) -> list[Tool]:
             # A model that is set on calling something would otherwise leave the task.
             tools.append(Tool("ask_to_confirm", wording.CONFIRM_TOOL, step.finish.parameters))
     elif not scene.route.awaits_closing_tool(step):
-        tools.append(scene.extras.finish(step))
-    tools.append(_LEAVE)
+        tools.append(_finish(scene, step))
+    if step.can_leave:
+        tools.append(_LEAVE)
     if steps := _earlier_steps(scene, step):
         schema = {"type": "object", "properties": {"steps": steps}, "required": ["steps"]}
         go_back = Tool("go_back_to_step", wording.GO_BACK_TOOL, schema)
         tools.append(with_extras(go_back, going_back.extras_of(scene, step)))
     return tools
+
+
+def _finish(scene: Scene, step: Step) -> Tool:
+    tool = scene.extras.finish(step)
+    return scene.route.choices.in_tool(step, tool) if step.choices else tool
 
 
 def _earlier_steps(scene: Scene, step: Step) -> Json | None:

@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from loguru import logger
-
-from pipecat_unmute.errors import InvalidValue, SnapshotError
+from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.record import TaskRecord
-from pipecat_unmute.state import CallState, ledger_of, state_without
+from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
-from pipecat_unmute.steps.plan import Plan, Step
+from pipecat_unmute.steps.choices import Choices
+from pipecat_unmute.steps.conditions import evaluate
+from pipecat_unmute.steps.gates import Gates
+from pipecat_unmute.steps.plan import Loop, Plan, Step
 from pipecat_unmute.values.language import fold, squash
 from pipecat_unmute.values.store import Change, only
 
@@ -41,8 +42,11 @@ class Route:
         self._store = ledger_of(state).store
         self._record = ledger_of(state).record
         self.provisional: dict[str, Provisional] = {}
-        if self._record.task not in (None, *plan.steps):
-            raise SnapshotError(f"The snapshot is in the unknown task {self._record.task!r}.")
+        self.gates = Gates(plan, state)
+        self.choices = Choices(plan, state)
+        for task in (self._record.task, *self._record.waiting):
+            if task not in (None, *plan.steps):
+                raise SnapshotError(f"The snapshot is in the unknown task {task!r}.")
 
     def progress(self, task: str) -> TaskRecord:
         """A task's record, which is blank before it starts."""
@@ -60,11 +64,59 @@ class Route:
 
     def skips(self, step: Step, *, quiet: bool = False) -> bool:
         """Whether a step is passed over. One that the caller went back to never is."""
-        if self.is_rerun(step) or not _condition_holds(step, self._state, quiet=quiet):
+        if self.is_rerun(step):
+            return False
+        early = self._record.early.get(step.key)
+        is_declined = step.variables and step.variables <= set(self._record.declined)
+        if is_declined and not (step.required or step.tools or early):
+            return True
+        if not _condition_holds(step, self._state, quiet=quiet):
             return False
         # A step that is skipped only because its value is known must take the caller's new one.
-        early = self._record.early.get(step.name)
         return not early or _condition_holds(step, self._state, quiet=True, without=early)
+
+    def tries(self, step: Step) -> int:
+        """How many of a step's `max_attempts` the caller has used."""
+        return self._record.tries.get(step.key, 0)
+
+    def has_no_tries_left(self, step: Step) -> bool:
+        """Whether the caller has begun or used the last of them."""
+        return step.max_attempts is not None and self.tries(step) >= step.max_attempts
+
+    def has_failed(self, task: str) -> bool:
+        """Whether a task has used up a step's attempts, so that only the app can start it."""
+        return bool(self._record.tries) and any(map(self.has_no_tries_left, self._plan.steps[task]))
+
+    def steps_in(self, task: str, loop: Loop) -> tuple[Step, ...]:
+        """A loop's steps."""
+        return self._plan.steps[task][loop.places.start : loop.places.stop]
+
+    def check_loops(self) -> None:
+        """Raise `SpecError` for a loop whose `again` holds, and reads nothing that it changes."""
+        for task, steps in self._plan.steps.items():
+            for loop in dict.fromkeys(step.loop for step in steps if step.loop):
+                own = self.steps_in(task, loop)
+                result = evaluate(loop.again, self._state)
+                can_change = any(step.tools or step.writes & set(result.reads) for step in own)
+                if result.value and not can_change:
+                    raise SpecError(
+                        f"Repeat of {own[0].name!r} has no way out: again reads nothing that its "
+                        "steps assign. Add a step that asks whether there is another."
+                    )
+
+    def loop_to_repeat(self, task: str, upcoming: Step | None) -> Loop | None:
+        """A loop whose round is over, and that wants another before `upcoming`."""
+        steps = self._plan.steps[task]
+        passed = steps[: upcoming.index] if upcoming else steps
+        closed = self.progress(task).closed
+        for loop in dict.fromkeys(step.loop for step in passed if step.loop):
+            has_run = any(map(self.is_done, self.steps_in(task, loop)))
+            is_final = any(step.acts and step.name in closed for step in steps[loop.places.stop :])
+            if has_run and loop.places.stop <= len(passed) and not is_final:
+                label = f"again of a Repeat in {task!r} raised {{error}}, so it ends."
+                if evaluate(loop.again, self._state, label=label).value:
+                    return loop
+        return None
 
     def is_done(self, step: Step) -> bool:
         """Whether a step has ended, and need not run again."""
@@ -90,12 +142,18 @@ class Route:
     def to_confirm_before(self, task: str, upcoming: Step | None) -> dict[str, Step]:
         """The unagreed fields that need a line of their own now.
 
-        They wait as long as they can: until the task ends, or a closing step would leave them out.
+        They wait as long as they can: until a task or a loop's round ends, or a closing step
+        would leave them out.
         """
-        if upcoming and not upcoming.rules:
+        unagreed = self.unagreed(task)
+        if unagreed and (loop := self.loop_to_repeat(task, upcoming)):
+            # The next round clears these, so only a read-back of the list could confirm them later.
+            unagreed = {name: step for name, step in unagreed.items() if step.loop is loop}
+            upcoming = next((step for step in self.remaining(task) if step.acts), None)
+            upcoming = None if upcoming is None or upcoming.spec.skip_if else upcoming
+        elif upcoming and not upcoming.acts:
             return {}
-        unagreed = self.unagreed(task).items()
-        return {name: step for name, step in unagreed if not (upcoming and upcoming.covers(name))}
+        return {n: step for n, step in unagreed.items() if not _covers(upcoming, step, n)}
 
     def step_that_confirms(self, task: str, upcoming: Step | None) -> Step | None:
         """The step in which that line is said. It is the last of theirs, and it stays done."""
@@ -150,7 +208,7 @@ class Route:
         if not closed:
             return None
         for step in self._plan.steps[target.task]:
-            if step.name in closed and (step is target or step.reads & target.variables):
+            if step.acts and step.name in closed and (step is target or step.reads & target.writes):
                 return step
         return None
 
@@ -186,14 +244,14 @@ class Route:
         """The closing tools of a task's steps in which none has succeeded or may have."""
         progress = self.progress(task)
         ran = {*progress.closed, *progress.in_doubt}
-        steps = (step for step in self._plan.steps[task] if step.name not in ran)
+        steps = (step for step in self._plan.steps[task] if step.acts and step.name not in ran)
         return tuple(name for step in steps for name in step.rules)
 
     def will_read_back(self, step: Step, variable: str) -> bool:
         """Whether the caller will hear a value read back before any tool can act on it."""
         done = self.progress(step.task).done
         for later in self.later(step):
-            if later.tools and later.name not in done:
+            if later.tools and later.name not in done and not later.is_look_up:
                 return not later.spec.skip_if and later.reads_back(variable)
         return False
 
@@ -225,6 +283,7 @@ class Route:
 
     def prepare(self, step: Step, values: Json) -> Change:
         """What saving a step's values would change. Raises `InvalidValue` if they do not fit."""
+        self.choices.check(step, values)
         lists = step.lists & values.keys()
         appended = {name: [*self.items_of_others(step, name), *values[name]] for name in lists}
         return self._store.prepare(values | appended)
@@ -259,9 +318,13 @@ def _condition_holds(
 ) -> bool:
     if step.spec.skip_if is None:
         return False
-    try:
-        return bool(step.spec.skip_if(state_without(state, without) if without else state))
-    except Exception as error:
-        if not quiet:
-            logger.error(f"skip_if of {step.name!r} raised {type(error).__name__}, so it runs.")
+    label = "" if quiet else f"skip_if of {step.name!r} raised {{error}}, so it runs."
+    return bool(evaluate(step.spec.skip_if, state, without=without, label=label).value)
+
+
+def _covers(closing: Step | None, step: Step, name: str) -> bool:
+    """Whether a yes to a closing step's read-back confirms another step's value."""
+    if closing is None:
         return False
+    loop = step.loop
+    return closing.covers(loop.into if loop and loop.into and name in loop.parts else name)

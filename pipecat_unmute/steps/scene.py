@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import time
 from typing import Any
 
 from loguru import logger
@@ -13,7 +14,7 @@ from pipecat_unmute.record import Record
 from pipecat_unmute.spec import FinishRule
 from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
-from pipecat_unmute.steps.actions import Action, Ask, Check, HangUp, Say, Summarize, Verdict
+from pipecat_unmute.steps.actions import Action, Ask, Check, Enter, HangUp, Say, Summarize, Verdict
 from pipecat_unmute.steps.extras import Extras, extras_for
 from pipecat_unmute.steps.hearing import Hearing
 from pipecat_unmute.steps.plan import Plan, Step
@@ -43,6 +44,7 @@ from pipecat_unmute.values import template
 from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.secrecy import excluded_fields, sayable
 from pipecat_unmute.values.spoken import Reader
+from pipecat_unmute.values.tool_data import ToolData, read_result
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,10 @@ class Ready:
 
 @dataclass(frozen=True)
 class Running:
-    """A closing tool has started. A barge-in does not stop it."""
+    """A closing tool has started. A barge-in does not stop it. `key` is its `action_key()`."""
 
     call: ToolCall
+    key: str
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,14 @@ class LateSuccess:
 
     call: ToolCall | None = None
     result: ToolResult | None = None
+
+
+@dataclass(frozen=True)
+class AppMove:
+    """The app wants this task started, or else this visit ended."""
+
+    task: str | None = None
+    visit: Visit | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -201,6 +212,12 @@ class Scene:
         late_success: One that waits for the reply in flight before it ends its step.
         just_saved: The visit before this one, if the caller's answer ended it.
         app_tool_names: The tools that the app offers in every step.
+        began_at: The time of day at the call's start, if the host knows it.
+        speaker: The task whose language and voice are in place. None is the main agent.
+        entering: The `on_enter` that all speech waits for.
+        app_move: What the app has asked for while a closing tool runs.
+        takeovers: How often the app or the keypad has cut in on the agent's work.
+        keyed_secrets: The digits that the caller has keyed in for secret fields.
     """
 
     plan: Plan
@@ -225,7 +242,7 @@ class Scene:
     rounds: int = 0
     calls_already_run: list[ToolCall] = field(default_factory=list)
     spoken_finishes: int = 0
-    survives_barge_in: deque[Say | HangUp] = field(default_factory=deque)
+    survives_barge_in: deque[Say | Enter | HangUp] = field(default_factory=deque)
     summary_request: Summarize | None = None
     failed_steps: list[str] = field(default_factory=list)
     corrections: dict[str, Correction] = field(default_factory=dict)
@@ -233,6 +250,12 @@ class Scene:
     late_success: LateSuccess | None = None
     just_saved: Visit | None = None
     app_tool_names: Collection[str] = ()
+    began_at: time | None = None
+    speaker: str | None = None
+    entering: Enter | None = None
+    app_move: AppMove | None = None
+    takeovers: int = 0
+    keyed_secrets: set[str] = field(default_factory=set)
 
     @classmethod
     def opening(cls, plan: Plan, state: CallState[Any], apologies: wording.Apologies) -> Scene:
@@ -282,7 +305,7 @@ class Scene:
         for task in left:
             if task not in tools and task != self.record.task:
                 tools[task] = self.extras.task_tool(task, wording.RESUME_TOOL)
-        return tools
+        return {task: tool for task, tool in tools.items() if not self.route.has_failed(task)}
 
     @property
     def has_ended(self) -> bool:
@@ -313,7 +336,8 @@ class Scene:
     def is_waiting(self) -> bool:
         """Whether a reply must wait for something that it depends on."""
         has_tools_running = self.turn.running or self.closing_call
-        return bool(has_tools_running or self.summary_request or self.is_judging_a_yes)
+        is_preparing = self.summary_request or self.entering
+        return bool(has_tools_running or is_preparing or self.is_judging_a_yes)
 
     @property
     def is_busy(self) -> bool:
@@ -321,7 +345,7 @@ class Scene:
         turn = self.turn
         if turn.is_asking or turn.running or self.closing_call or self.summary_request:
             return True
-        if isinstance(self.check, Pending):
+        if isinstance(self.check, Pending) or self.entering:
             return True
         has_work = turn.is_due or turn.agenda or self.survives_barge_in or self.open_check
         return bool(has_work or self.late_success) and not self.caller_is_speaking
@@ -357,7 +381,31 @@ class Scene:
         """Whether the caller has already given what a step would wait for."""
         correction = self.corrections.get(step.name)
         is_corrected = correction is not None and bool(correction.values)
-        return is_corrected or step.name in self.record.early or self.route.is_done(step)
+        return is_corrected or step.key in self.record.early or self.route.is_done(step)
+
+    def speaker_of(self, visit: Visit) -> str | None:
+        """The task that speaks in a visit. One that ends the call says its own goodbye."""
+        if visit.step:
+            return visit.step.task
+        return self.speaker if visit.ends_call else None
+
+    def changes_voice(self, task: str | None) -> bool:
+        """Whether a move to a task, or to the main agent, changes language or runs a handler."""
+        if task == self.speaker:
+            return False
+        groups = [self.plan.groups[name] for name in (task, self.speaker) if name]
+        return any(group.on_enter or group.language for group in groups)
+
+    def read_result(self, result: object) -> ToolData:
+        """A tool's result, with this call's secrets hidden where others would see them."""
+        return read_result(result, self.plan.secret_names, self.keyed_secrets)
+
+    def choices_to_say(self, step: Step) -> Json:
+        """What `{{choices}}` reads in a step."""
+        if not step.choices or "choices" in self.plan.fields:
+            return {}
+        choices = self.route.choices.of(step, next(iter(step.choices))) or []
+        return {"choices": self.reader.language.speak_options(choices)}
 
     def rule_for(self, call: ToolCall) -> FinishRule | None:
         """The current step's rule for this call, if it is to a closing tool."""
@@ -369,13 +417,13 @@ class Scene:
             return call
         return ToolCall(call.name, self.plan.without_secrets(call.arguments), call.id)
 
-    def next_visit(self, task: str, step: Step | None) -> Visit:
-        """A visit to a step of a task, or to the main agent after its last. It has not begun."""
+    def next_visit(self, step: Step | HandBack) -> Visit:
+        """A visit to a step, or to the main agent. It has not begun."""
         # A result that nobody has told the caller about goes along, so that somebody can.
         untold = self.turn.untold
         began_at = self.transcript.position
-        if step is None:
-            return Visit(None, call_ids=set(untold), began_at=began_at, hand_back=self._back(task))
+        if isinstance(step, HandBack):
+            return Visit(None, call_ids=set(untold), began_at=began_at, hand_back=step)
         if step.spec.history in ("none", "summary"):
             succeeded = tuple(name for name in untold.values() if name in self.plan.closing_names)
             return Visit(step, began_at=began_at, untold_tools=succeeded)
@@ -406,13 +454,14 @@ class Scene:
         is_excluded = name in excluded_fields(self.state.values)
         return None if is_excluded else sayable(getattr(self.state.values, name))
 
-    def _back(self, task: str) -> HandBack:
+    def after_last_step(self, task: str) -> HandBack:
         """The return to the main agent after a task. A guess makes it before the step has ended."""
-        ran_no_step = self.visit.step is None and not self.route.progress(task).done
+        is_in_it = self.visit.step is not None and self.visit.step.task == task
+        ran_no_step = not (is_in_it or self.route.progress(task).done)
         return HandBack(
             task,
             failed_steps=tuple(self.failed_steps),
-            ends_call=task in self.plan.final_tasks and not ran_no_step,
+            ends_call=self.plan.groups[task].then == "end" and not ran_no_step,
             tools_not_run=self.route.tools_not_run(task),
             ran_no_step=ran_no_step,
         )

@@ -1,6 +1,6 @@
 """Chooses the `Screen` for a reply: what the model may say at this point of the call."""
 
-from pipecat_unmute.steps import talk
+from pipecat_unmute.steps import attempts, talk
 from pipecat_unmute.steps.plan import Step
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.screen import Claims, LetsThrough, Screen, is_claim
@@ -15,7 +15,7 @@ def screen_for(scene: Scene) -> Screen:
     return Screen(
         scene.phrases,
         plan.unspoken_names.union(map(str.lower, scene.app_tool_names)),
-        f"{plan.spec.prompt} {step.instructions if step else descriptions}",
+        f"{plan.prompt_of(scene.speaker)} {step.instructions if step else descriptions}",
         plan.read_backs[step.task] if step else (),
         _lets_through(scene),
         _claims(scene),
@@ -28,7 +28,7 @@ def _lets_through(scene: Scene) -> LetsThrough:
         return "all"
     if scene.must_go_back:
         return "nothing"
-    if talk.check_may_move_on(scene):
+    if talk.check_may_move_on(scene) or attempts.may_end_the_asking(scene):
         # The next step would then ask its own question, and one turn gets one.
         return "statements_first"
     if step is None:
@@ -68,7 +68,7 @@ def _claims(scene: Scene) -> Claims:
 
 def _prompt_claims(scene: Scene, step: Step | None) -> bool:
     """Whether the app's own prompt may have told the model of something that is done."""
-    prompt = f"{scene.plan.spec.prompt}, {step.spec.instructions if step else ''}"
+    prompt = f"{scene.plan.prompt_of(scene.speaker)}, {step.spec.instructions if step else ''}"
     has_given_values = any(o.source == "given" for o in scene.record.origins.values())
     reads_them = scene.plan.prompt_reads or (step and step.prompt_reads)
     return bool(has_given_values and reads_them) or is_claim(prompt, scene.phrases)

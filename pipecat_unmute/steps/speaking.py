@@ -8,6 +8,7 @@ from pipecat_unmute.steps import (
     answering,
     arguments,
     asking,
+    attempts,
     finishing,
     read_back,
     requests,
@@ -21,6 +22,7 @@ from pipecat_unmute.steps.decisions import (
     AskAgain,
     Decision,
     EndStep,
+    MeetGate,
     SayInstead,
     SayReadBack,
 )
@@ -32,7 +34,7 @@ from pipecat_unmute.steps.visit import Proposal
 def next_move(scene: Scene) -> list[Decision]:
     """What code can say or decide by itself comes first. The model is asked last."""
     step = scene.visit.step
-    if step and not scene.has_ended and (decisions := _values_in_hand(scene)):
+    if step and not scene.has_ended and (decisions := _before_speech(scene)):
         return decisions
     if scene.turn.unacknowledged:
         return [_acknowledgement(scene)]
@@ -50,6 +52,8 @@ def after_failure(scene: Scene) -> list[Decision]:
         return [Apologise()]
     if scene.must_go_back:
         return [EndStep("went_back")]
+    if attempts.may_end_the_asking(scene):
+        return attempts.after_miss(scene)
     # Code carries on alone where it can, so that a plain answer still gets through.
     if scene.visit.question is QuestionState.STANDS and not scene.visit.read_back:
         return [Apologise()]
@@ -76,11 +80,15 @@ def after_withheld_reply(scene: Scene) -> list[Decision]:
     return after_empty_reply(scene)
 
 
-def _values_in_hand(scene: Scene) -> list[Decision]:
-    """Values that came before the step began are dealt with before anything is said."""
+def _before_speech(scene: Scene) -> list[Decision]:
+    """The step may not be able to run, or may have its values already."""
+    if scene.route.gates.before(scene.step):
+        return [MeetGate()]
+    if not scene.route.is_done(scene.step) and scene.route.choices.has_none(scene.step):
+        return [EndStep("failed")]
     if scene.step.name in scene.corrections:
         return finishing.on_correction(scene)
-    if scene.step.name in scene.record.early:
+    if scene.step.key in scene.record.early:
         return finishing.on_early_values(scene)
     return []
 
@@ -88,7 +96,7 @@ def _values_in_hand(scene: Scene) -> list[Decision]:
 def _acknowledgement(scene: Scene) -> Acknowledge:
     if scene.turn.reply_spoke:
         return Acknowledge("")
-    if scene.visit.step and _call_to_read_at_once(scene):
+    if scene.visit.step and scene.step.acts and _call_to_read_at_once(scene):
         return Acknowledge(scene.phrases.noted_line)
     return Acknowledge(read_back.line_for_change(scene, scene.turn.unacknowledged))
 
@@ -108,7 +116,7 @@ def _step_move(scene: Scene) -> list[Decision]:
         return [SayInstead(scene.apologies.in_doubt)]
     if spec.announce and visit.announcement is None:
         return [Announce()]
-    if is_live and scene.turn.cause is Cause.CALLER and (decisions := _without_a_model(scene)):
+    if is_live and scene.turn.cause is not Cause.APP and (decisions := _without_a_model(scene)):
         return decisions
     if is_live and spec.history == "summary" and visit.summary is None:
         return [requests.summary(scene)]
@@ -128,14 +136,15 @@ def _without_a_model(scene: Scene) -> list[Decision]:
 
 def _own_question(scene: Scene) -> list[Decision]:
     if call := _call_to_read_at_once(scene):
-        return read_back.of_call(scene, call)
+        return read_back.or_run(scene, call)
     return asking.question(scene)
 
 
 def _call_to_read_at_once(scene: Scene) -> ToolCall | None:
     """A closing call needs no model in a step with no instructions, or to follow a correction."""
     step = scene.step
-    is_for_code = step.reads_back_at_once or _was_only_corrected(scene)
+    is_run_again = step.is_look_up and len(step.tools) == 1 and step.reads & scene.turn.corrected
+    is_for_code = step.reads_back_at_once or is_run_again or _was_only_corrected(scene)
     return talk.call_to_read(scene) if is_for_code else None
 
 
@@ -154,8 +163,12 @@ def _model_speaks_first(scene: Scene) -> bool:
     turn = scene.turn
     if turn.ask and turn.ask.speech.visit is visit:
         return False
-    if turn.untold or visit.untold_tools or visit.incomplete or turn.refused_in is visit:
+    # What a look-up found is for its `say`, or for the next step's own question, to tell.
+    untold = {*turn.untold.values(), *visit.untold_tools} - scene.plan.look_up_names
+    if untold or visit.incomplete or turn.refused_in is visit:
         return True
+    if turn.cause is Cause.KEYPAD:
+        return False
     said = scene.hearing.latest().utterance
     if visit.turns:
         # Only words such as "Hello?" need no reply of their own.

@@ -46,6 +46,8 @@ class Cause(Enum):
 
     CALLER = auto()
     """The caller spoke, or the app only asked the agent to go on."""
+    KEYPAD = auto()
+    """The caller keyed in digits, which no model has seen."""
     APP = auto()
     """The app gave the model words of its own to answer, such as "Say goodbye"."""
 

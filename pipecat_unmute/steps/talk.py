@@ -1,11 +1,14 @@
 """Moves the call on when the model only talks."""
 
+from pipecat_unmute import limits
 from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.events import CheckSkipped
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import (
     agreement,
     arguments,
     asking,
+    attempts,
     corrections,
     early,
     finishing,
@@ -25,7 +28,7 @@ def after_reply(scene: Scene) -> list[Decision]:
     """The model has talked and called nothing."""
     if check := _check_for(scene):
         return [check]
-    return move_on(scene)
+    return [*_skipped_check(scene), *move_on(scene)]
 
 
 def after_verdict(scene: Scene, verdict: Verdict) -> list[Decision]:
@@ -47,10 +50,13 @@ def move_on(scene: Scene) -> list[Decision]:
         return [EndStep("went_back")]
     call = call_to_read(scene)
     if call is None:
-        return asking.question(scene) if _leaves_no_question(scene) else []
+        missed = attempts.after_miss(scene)
+        if any(isinstance(decision, EndStep) for decision in missed):
+            return missed
+        return [*missed, *(asking.question(scene) if _leaves_no_question(scene) else [])]
     if scene.turn.reply_asked and model_may_ask(scene, call):
         return [LetModelAsk()] if scene.visit.read_back else []
-    return read_back.of_call(scene, call)
+    return read_back.or_run(scene, call)
 
 
 def _leaves_no_question(scene: Scene) -> bool:
@@ -79,7 +85,8 @@ def call_to_read(scene: Scene) -> ToolCall | None:
     if visit.turns and _stance(scene) in objections:
         return None
     if visit.read_back is None:
-        return arguments.from_state(scene)
+        is_in_a_circle = visit.step.is_look_up and scene.rounds >= limits.MAX_ROUNDS
+        return None if is_in_a_circle else arguments.from_state(scene)
     if _stance(scene) == "unclear" and scene.hearing.latest().utterance.has("farewell"):
         return None
     try:
@@ -125,6 +132,24 @@ def _check_for(scene: Scene) -> Check | None:
     if visit.can_be_checked:
         return requests.finish_check(scene)
     return requests.correction_check(scene) if corrections.may_be_missed(scene) else None
+
+
+def _skipped_check(scene: Scene) -> list[Decision]:
+    visit = scene.visit
+    if (
+        visit.step is None
+        or not visit.turns
+        or scene.has_ended
+        or scene.turn.cause is not Cause.CALLER
+    ):
+        return []
+    if scene.turn.held_finish:
+        return [CheckSkipped(visit.step.name, "finish_is_held")]
+    if not visit.is_answered:
+        return [CheckSkipped(visit.step.name, "spoke_before_the_question")]
+    if visit.state is StepState.ANSWERED:
+        return [CheckSkipped(visit.step.name, "no_tool_has_succeeded")]
+    return []
 
 
 def _stance(scene: Scene) -> Stance:

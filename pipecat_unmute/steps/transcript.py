@@ -56,6 +56,12 @@ class Transcript:
         """Add a message to this turn."""
         self._added.append((message, only_for))
 
+    def withdraw(self, text: str) -> None:
+        """Take back a line that this turn added. It leaves a gap, so that positions stay true."""
+        line = ({"role": "assistant", "content": text}, None)
+        if line in self._added:
+            self._added[len(self._added) - 1 - self._added[::-1].index(line)] = (None, None)
+
     def add_call(self, call: ToolCall, result: object, only_for: Visit | None = None) -> None:
         """Add a call with its result, so that neither is ever seen alone."""
         # A turn that began while the tool ran has the host's placeholder for it.

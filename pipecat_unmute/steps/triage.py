@@ -56,7 +56,9 @@ def _must_wait(scene: Scene, call: ToolCall, calls: Sequence[ToolCall]) -> bool:
     """Whether this is a closing tool's call that cannot run at once."""
     if scene.rule_for(call) is None:
         return False
-    return any(other.name in WAYS_OUT for other in calls) or read_back.is_needed(scene, call)
+    if any(other.name in WAYS_OUT for other in calls) or closing.revisions(scene, call):
+        return True
+    return read_back.is_needed(scene, call)
 
 
 def _is_built_in(scene: Scene, call: ToolCall) -> bool:
@@ -71,7 +73,10 @@ def _objection(scene: Scene, call: ToolCall, taken: Sequence[ToolCall]) -> str |
         return wording.REPEATED.format(tool=call.name)
     if call.name in tasks and any(other.name in tasks for other in taken):
         return wording.ONE_AT_A_TIME
-    if not _is_offered(scene, call):
+    step = scene.visit.step
+    if step and call.name == "leave_task" and not step.can_leave:
+        return wording.CANNOT_LEAVE
+    if not _is_offered(scene, call) or (step and scene.route.gates.before(step)):
         return wording.NOT_OFFERED.format(tool=call.name)
     if call.name in scene.turn.ended_tasks:
         return wording.JUST_ENDED.format(task=call.name)

@@ -1,5 +1,6 @@
 """What is remembered for as long as one stay in a step lasts."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
@@ -77,10 +78,11 @@ class ToolResult:
 
 @dataclass(frozen=True, repr=False)
 class HandBack:
-    """Why the main agent has the caller again. `request` is set when they left the task."""
+    """Why the main agent has the caller again. `request` is what one who left the task wants."""
 
     task: str
-    request: str | None = None
+    outcome: Literal["finished", "left", "failed", "declined", "shut"] = "finished"
+    request: str = ""
     failed_steps: tuple[str, ...] = ()
     ends_call: bool = False
     tools_not_run: tuple[str, ...] = ()
@@ -141,6 +143,7 @@ class Visit:
         incomplete: The values of each `finish` that lacked a required one.
         unproven: The values of the latest `finish` that lacked evidence.
         declined: The values that were put to the caller and got a no.
+        tries: The attempts that the caller has made in it, and `runs` how often each tool ran.
     """
 
     step: Step | None
@@ -161,6 +164,8 @@ class Visit:
     incomplete: Json = field(default_factory=dict)
     unproven: Json = field(default_factory=dict)
     declined: list[Json] = field(default_factory=list)
+    tries: int = 0
+    runs: Counter[str] = field(default_factory=Counter)
 
     @property
     def step_name(self) -> str | None:

@@ -1,6 +1,7 @@
 """Where each proposed value comes from: the caller, a tool, or nowhere."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pipecat_unmute.errors import InvalidValue
@@ -9,8 +10,10 @@ from pipecat_unmute.model import Json
 from pipecat_unmute.spec import Assign
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.values import evidence, results, template
+from pipecat_unmute.values import choosing, evidence, results, template
+from pipecat_unmute.values.choosing import Pick
 from pipecat_unmute.values.evidence import Exchange, Part
+from pipecat_unmute.values.mentions import Mentions
 
 Backing = Literal["caller", "tool", "partly", "missing", "ruled_out"]
 """Who gave a value. `partly` is a day and a month with a year that the model chose."""
@@ -64,11 +67,39 @@ def backing_of(
     """What backs one of some values, in these exchanges or else in all the latest."""
     if exchanges is None:
         exchanges = scene.hearing.exchanges()
+    if exchanges and (found := picked(scene, name, exchanges[-1].answer)):
+        is_the_pick = values[name] in (found.value, [found.value])
+        if is_the_pick or not isinstance(values[name], list):
+            return "caller" if is_the_pick else "missing"
     # Two days in a call need not be a correction: one may be the check-in and one the check-out.
     others = {n: v for n, v in scene.ledger.store.inputs().items() if n != name} | values
     explained = _Parts(scene, others)
-    found = {_backing(scene, p, exchanges, explained) for p in parts_of(scene, name, values[name])}
-    return next((backing for backing in _WEAKEST_FIRST if backing in found), "caller")
+    backings = {
+        _backing(scene, p, exchanges, explained) for p in parts_of(scene, name, values[name])
+    }
+    return next((backing for backing in _WEAKEST_FIRST if backing in backings), "caller")
+
+
+def picked(scene: Scene, name: str, said: Mentions) -> Pick | None:
+    """The run-time choice that some words pick, if the open step has choices for this field."""
+    step = scene.visit.step
+    choices = scene.route.choices.of(step, name) if step else None
+    if not (choices and scene.visit.is_answered):
+        return None
+    schema = scene.route.choices.schema_of_one(name)
+    return choosing.pick(choices, schema, said, _own_lines(scene))
+
+
+def with_choices(scene: Scene, arguments: Mapping[str, Any]) -> Json:
+    """The open step's arguments, with a run-time choice in place of any words for it."""
+    if not scene.step.choices:
+        return dict(arguments)
+    return scene.route.choices.resolved(scene.step, arguments, _own_lines(scene))
+
+
+def _own_lines(scene: Scene) -> list[Mentions]:
+    """What the agent has said in the open step."""
+    return [exchange.line for exchange in scene.hearing.exchanges()[-max(scene.visit.turns, 1) :]]
 
 
 def parts_of(scene: Scene, name: str, value: Any) -> list[Part]:
@@ -84,6 +115,8 @@ def heard_instead(scene: Scene, name: str, value: Any, *, is_wrong: bool = False
     said = scene.hearing.latest()
     if said.utterance.only_asks:
         return None
+    if (found := picked(scene, name, said)) and {name: found.value} not in scene.visit.declined:
+        return None if found.value == value else found.value
     is_wrong = is_wrong or {name: value} in scene.visit.declined
     heard = evidence.heard_instead(parts[0], said, scene.reader.today, is_wrong=is_wrong)
     return None if {name: heard} in scene.visit.declined else heard

@@ -19,6 +19,10 @@ def quoted(value: object) -> str:
 
 # Prompts.
 TODAY = "Today is {weekday} {date}."
+CLOCK = "The call began at {time:%H:%M}."
+LANGUAGE = "The call is in {language}."
+KEYED = "The caller keyed in: {values}."
+DECLINED = "The caller will not give, so do not ask for: {names}."
 STEP = "Your current step:\n{instructions}"
 ASK = "Get the caller's answer to this question: {question}"
 CALL = "Call {tools} with what the caller has given."
@@ -59,6 +63,13 @@ NOT_RUN_YET = "{tools} has not run, so never say or suggest that it has."
 JUST_FINISHED = "{task} has just finished. Tell the caller briefly, and carry on."
 JUST_FAILED = "These steps could not be completed: {steps}."
 JUST_LEFT = "The caller has just left {task}. Answer their request: {request}"
+STOPPED = {
+    "failed": "{task} could not be completed. Tell the caller briefly, and offer other help.",
+    "declined": "{task} cannot go on without what the caller declined to give. Tell them briefly.",
+    "shut": "{task} is not open to this caller, and you cannot do it for them. Tell them briefly.",
+}
+HAS_FAILED = "{task} has failed, and cannot be tried again in this call."
+STOPPED_GOODBYE = "{task} could not be completed and the call is ending. Say a short goodbye."
 GOODBYE = "{task} has finished and the call is ending. Say a short goodbye, with no question."
 NO_NEW_WORDS = "(Automatic note: the caller has added nothing. Carry on.)"
 NO_WORDS_YET = "(Automatic note: the call has just begun, and the caller has not spoken yet.)"
@@ -131,6 +142,8 @@ EXTRAS = "Add other values only if already said."
 # Refusals.
 MISSING = "{name}: no value was given. Ask the caller for it"
 TOO_LONG = "{name}: it is longer than the limit of {limit} characters"
+NOT_A_CHOICE = "{name}: it must be one of {choices}"
+CANNOT_LEAVE = "the caller must complete this step first. Tell them so, and ask again"
 NOT_AN_OBJECT = "the arguments must be a JSON object"
 ASK_FIRST = "the caller has not answered in this step yet. You must ask them, then wait"
 TELL_FIRST = "the caller has not heard the tool's result: tell them what it means first"
@@ -165,7 +178,8 @@ NOTES = (
     *(NO_NEW_WORDS, NO_WORDS_YET, *EMPTY_NOTES, USE_CALLER, USE_RESULT),
     *(FINISH_TOOL, CONFIRM_TOOL, LEAVE_TOOL, GO_BACK_TOOL, ASK_FIRST, TELL_FIRST, TOOL_FIRST),
     *(IN_DOUBT, TASK_IN_DOUBT, MAY_REPEAT, UNTOLD, NOTHING_TO_DO),
-    *(ASK, CALL, ALREADY_CHANGED),
+    *(ASK, CALL, ALREADY_CHANGED, DECLINED, CANNOT_LEAVE, STOPPED_GOODBYE),
+    *(note.partition(". ")[2] for note in STOPPED.values()),
     *(RULED_OUT, NOT_FROM_TOOL, TOOL_KNOWS, SAY_AGAIN),
 )
 
@@ -196,3 +210,10 @@ class Apologies:
 def apologies_in(language: str) -> Apologies:
     """The default apologies, in English unless there are some in this language."""
     return Apologies(*_APOLOGIES.get(language, _APOLOGIES["en"]))
+
+
+def translate(apologies: Apologies, old: str, new: str) -> None:
+    """Put the apologies in another language, but for those that the app has set."""
+    for name, line in vars(apologies_in(old)).items():
+        if getattr(apologies, name) == line:
+            setattr(apologies, name, getattr(apologies_in(new), name))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, Literal, Self
 
+from pipecat.audio.dtmf.types import KeypadEntry
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
 from pipecat.pipeline.worker import PipelineWorker
@@ -140,6 +141,15 @@ class TextCall[ValuesT: BaseModel]:
         typed = frames.LLMMessagesAppendFrame([{"role": "user", "content": text}], run_llm=True)
         await self.worker.queue_frames([RTVISendTextFrame(msg_id="typed", text=text), typed])
         return await self.wait()
+
+    async def press(self, keys: str) -> list[str]:
+        """Press keys on the keypad, such as "1234#", and return what the agent said to them."""
+        self._note(f"caller presses {len(keys)} keys")
+        before = len(self.heard)
+        await self.worker.queue_frames([frames.InputDTMFFrame(KeypadEntry(key)) for key in keys])
+        await self._breathe()
+        await self.wait()
+        return self.heard[before:]
 
     async def start_speaking(self, text: str = "") -> None:
         """Barge in, and leave the turn open."""

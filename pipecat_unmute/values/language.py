@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
 from datetime import date, datetime, time, timedelta
@@ -232,6 +232,18 @@ class Language:
             case _ if hasattr(value, "model_fields_set") or is_dataclass(value):
                 return self.speak(vars(value))
         return str(value)
+
+    def speak_options(self, options: Sequence[object]) -> str:
+        """Values to choose from, as in "A, B, or C"."""
+        from babel import lists
+
+        return lists.format_list([*map(self.speak, options)], "or", self.locale)
+
+    @cached_property
+    def name(self) -> str:
+        """What a model calls it."""
+        # The default needs no Babel.
+        return "English" if self.code == "en" else str(self.locale.get_language_name("en"))
 
     def _speak_duration(self, duration: timedelta) -> str:
         from babel import units

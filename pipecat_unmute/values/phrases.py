@@ -26,12 +26,14 @@ class Phrases:
         farewell: End the call, as "bye" does.
         neutral: Carry no meaning of their own, as "please" and "that is" do.
         claim: Tell the caller that something is done, as "you're booked" does.
+        decline: Refuse to give a value, as "I'd rather not say" does.
         yes_or_no_line: Spoken when the answer to a read-back is unclear.
         check_line: Puts `{{values}}` with no evidence to the caller.
         go_ahead_line: Reads back `{{values}}` for a closing tool with no `confirm`.
         not_done_line: Spoken in place of a reply that was only a false claim.
         changed_line: Tells the caller that their correction to `{{values}}` was taken.
         noted_line: Does that before a read-back, which says the values itself.
+        try_again_line: Spoken when an entry on the keypad is refused.
     """
 
     yes: Sequence[str] = ()
@@ -50,12 +52,14 @@ class Phrases:
     farewell: Sequence[str] = ()
     neutral: Sequence[str] = ()
     claim: Sequence[str] = ()
+    decline: Sequence[str] = ()
     yes_or_no_line: str = ""
     check_line: str = ""
     go_ahead_line: str = ""
     not_done_line: str = ""
     changed_line: str = ""
     noted_line: str = ""
+    try_again_line: str = ""
 
     def __post_init__(self) -> None:
         for kind in WORD_KINDS:

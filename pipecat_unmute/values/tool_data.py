@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
@@ -41,17 +42,36 @@ class ToolData:
     shown: Any
 
 
-def read_result(result: object, secret_names: Collection[str] = ()) -> ToolData:
-    """Read a result. JSON text, as an MCP client gives, is read as the data that it holds."""
+def read_result(
+    result: object, secret_names: Collection[str] = (), secret_digits: Collection[str] = ()
+) -> ToolData:
+    """Read a result. JSON text, as an MCP client gives, is read as the data that it holds.
+
+    Args:
+        secret_digits: What the caller keyed in, which is hidden wherever the result repeats it.
+    """
     source = result
     if isinstance(result, str | bytes):
         with suppress(ValueError, TypeError):
             source = from_json(result)
     whole = _Copier(*_SIZES[0], hidden=None).copy(source)
     public = _Copier(*_SIZES[0], hidden=secret_names).copy(source)
+    if secret_digits:
+        public = _without_digits(public, secret_digits)
     if isinstance(result, str) and public == whole and len(result) <= limits.MAX_RESULT_CHARS:
         return ToolData(whole, public, _valid_text(result))
     return ToolData(whole, public, _within_limit(public))
+
+
+def _without_digits(data: Any, secrets: Collection[str]) -> Any:
+    if isinstance(data, dict):
+        return {_without_digits(k, secrets): _without_digits(v, secrets) for k, v in data.items()}
+    if isinstance(data, list):
+        return [_without_digits(item, secrets) for item in data]
+    if isinstance(data, bool) or not isinstance(data, str | int):
+        return data
+    hidden = re.sub(rf"(?<!\d)({'|'.join(secrets)})(?!\d)", HIDDEN, str(data))
+    return data if hidden == str(data) else hidden
 
 
 def _within_limit(data: Any) -> Any:

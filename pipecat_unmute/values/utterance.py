@@ -159,7 +159,8 @@ def _kinds_by_phrase(phrases: Phrases) -> _KindsByPhrase:
     table: dict[tuple[str, ...], frozenset[str]] = {}
     for kind in WORD_KINDS:
         # Claims are the agent's words, and would hide the caller's: "all set" holds "all".
-        if kind == "claim":
+        # A refusal to answer would hide its own "not".
+        if kind in ("claim", "decline"):
             continue
         for phrase in getattr(phrases, kind):
             key = tuple(split_words(phrase))

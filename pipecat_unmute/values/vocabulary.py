@@ -16,6 +16,8 @@ class AnswerWords:
         unfinished: Words that cannot end a reply, even as part of a date or a time.
         not_plain: Patterns of replies whose words are harmless only one by one. They match the
             reply's words, with its value as <date>, <time>, <number> or <choice>.
+        options: Words for one of several offers, as in "the second option".
+        last: The words for the last of them.
         stand_ins: Words that can follow a choice in place of a noun, as in "the large one".
         joining: Words that join two things in a question, beside "or".
         past: Matches a question or a reply about the past.
@@ -43,6 +45,8 @@ class AnswerWords:
     objects: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()
     not_plain: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    last: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()
     joining: tuple[str, ...] = ()
     past: str = "(?!)"
@@ -120,6 +124,8 @@ class Vocabulary:
 _FINE = "(good|fine|ok|okay|alright|all right)"
 _BOOKING = "(appointment|booking|reservation|plan)"
 _ENGLISH_ANSWERS = AnswerWords(
+    options=("one", "option", "choice", "slot", "number"),
+    last=("last", "latter"),
     framing=(
         *("like", "love", "want", "wanted", "say", "go", "going", "come", "coming", "get", "have"),
         *("take", "book", "reserve", "schedule", "set", "put", "make", "use", "try", "best"),
@@ -177,6 +183,8 @@ _ENGLISH_ANSWERS = AnswerWords(
     lead_out=r"([,.]? (please|thanks|thank you))?",
 )
 _SPANISH_ANSWERS = AnswerWords(
+    options=("opcion", "numero"),
+    last=("ultimo", "ultima"),
     framing=("ponga", "pongame", "seria", "somos", "seremos", "solo", "fue"),
     endings=("favor", "gracias", "mi", "senor", "senora", "entonces", "solo"),
     unfinished=("el", "la", "las", "a", "de", "del", "en", "y", "con", "por", "para", "que"),

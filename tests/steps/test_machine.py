@@ -14,7 +14,18 @@ from pipecat_unmute.steps.scene import Scene
 STEPS = Path(machine.__file__).parent
 PAGE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
 # The machine, and the classes that only write data.
-WRITERS = {"machine", "effects", "bookkeeping", "transcript", "hearing", "screen"}
+WRITERS = {
+    "machine",
+    "effects",
+    "bookkeeping",
+    "router",
+    "items",
+    "wording",
+    "explaining",
+    "transcript",
+    "hearing",
+    "screen",
+}
 CHANGING_METHODS = {
     *("add", "append", "clear", "discard", "extend", "pop", "popleft", "remove", "update"),
     *("add_call", "add_notes", "note_result", "note_saved", "replace"),

@@ -10,6 +10,7 @@ from pipecat.frames.frames import (
     CancelWorkerFrame,
     EndFrame,
     Frame,
+    InputDTMFFrame,
     InterruptionFrame,
     LLMContextFrame,
     LLMContextUserTurnFrame,
@@ -22,7 +23,7 @@ from pipecat.frames.frames import (
 )
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
 
-from pipecat_unmute.events import Event
+from pipecat_unmute.events import Event, Explanation
 from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.hosts.pipecat.host import PipecatHost
 from pipecat_unmute.hosts.pipecat.tap import is_tapped
@@ -30,7 +31,7 @@ from pipecat_unmute.hosts.pipecat.tracing import Tracing
 from pipecat_unmute.runtime.hooks import CallHooks, drain
 from pipecat_unmute.runtime.reports import report
 from pipecat_unmute.runtime.tasks import CallTasks
-from pipecat_unmute.spec import AgentSpec
+from pipecat_unmute.spec import AgentSpec, Target
 from pipecat_unmute.state import CallState, ledger_of
 
 
@@ -45,10 +46,11 @@ class UnmuteFlows(FrameProcessor):
         rtvi: What the client gets as RTVI server messages: nothing, `"steps"` for events with
             no caller data, or `"values"` for events with it.
         trace_values: Put callers' values in this library's spans.
-        today: Gives today's date, in place of the clock and the spec's `timezone`.
+        today: Gives the date, or a `datetime`, in place of the clock and the spec's `timezone`.
         name: The processor's name in Pipecat's logs.
 
     Attributes:
+        state: The call's state.
         tasks: The call's tasks, with the current `step` and the settable apology lines.
     """
 
@@ -76,11 +78,11 @@ class UnmuteFlows(FrameProcessor):
         if rtvi not in (None, "steps", "values"):
             raise ValueError('rtvi must be None, "steps" or "values".')
         zone = ZoneInfo(spec.timezone) if isinstance(spec, AgentSpec) and spec.timezone else None
-        self._today = today or (lambda: datetime.now(zone).date())
+        self._today = today or (lambda: datetime.now(zone))
         self.tasks = CallTasks(spec, chosen, today=self._today())
         self._spec = spec
         self._call = call
-        self._state = chosen
+        self.state: CallState[Any] = chosen
         self._look_ahead = look_ahead
         self._rtvi = rtvi
         self._trace_values = trace_values
@@ -90,9 +92,30 @@ class UnmuteFlows(FrameProcessor):
         self._speculating = False
         self._ended = False
 
+    async def start(self, task: Target) -> None:
+        """Set the open task aside and start this one, through its gate.
+
+        Raises:
+            ValueError: The agent has no such task.
+        """
+        (self._host.driver if self._host else self.tasks).start_task(task)
+
+    async def complete_step(self, /, **values: Any) -> None:
+        """Save these values as the app's, and end the open step.
+
+        Raises:
+            InvalidValue: A value does not fit or is another step's, or a required one is missing.
+            RuntimeError: No step is open.
+        """
+        (self._host.driver if self._host else self.tasks).complete_step(**values)
+
+    def explain(self) -> Explanation:
+        """What the call waits for, and why the last attempt failed."""
+        return self.tasks.explain()
+
     async def settle(self) -> None:
         """Make the call's values final now, or wait until they are. Never raises."""
-        await self._state.settle_held()
+        await self.state.settle_held()
 
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
@@ -113,10 +136,10 @@ class UnmuteFlows(FrameProcessor):
         self._wiring = found
         tracing = Tracing(self.pipeline_worker, values=self._trace_values)
         self._host = PipecatHost(
-            self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
+            self, self.tasks, self._wiring, tracing, today=self._today, look_ahead=self._look_ahead
         )
         self._wiring.user.add_event_handler("on_before_process_frame", self._see_cancel)
-        ledger_of(self._state).listeners.extend([tracing.event, self._tell_client])
+        ledger_of(self.state).listeners.extend([tracing.event, self._tell_client])
         return self._host
 
     async def cleanup(self) -> None:
@@ -140,6 +163,10 @@ class UnmuteFlows(FrameProcessor):
             try:
                 await self.settle()
             finally:
+                await self.push_frame(frame)
+        elif isinstance(frame, InputDTMFFrame):
+            # An aggregator passes on only the keys that the call did not want.
+            if self._wiring.dtmf_aggregators or not host.driver.keys.press(frame.button.value):
                 await self.push_frame(frame)
         elif isinstance(frame, LLMContextFrame):
             self._speculating = frame.speculation

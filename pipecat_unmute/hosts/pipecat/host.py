@@ -1,19 +1,21 @@
 """A Pipecat pipeline as the driver's `Host`."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from pipecat.frames.frames import EndWorkerFrame, Frame, LLMContextFrame
+from pipecat.processors.frame_processor import FrameProcessor
 
+from pipecat_unmute.hosts.pipecat.keypad import Keypad
 from pipecat_unmute.hosts.pipecat.offers import Offers
 from pipecat_unmute.hosts.pipecat.playback import Playback
 from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.hosts.pipecat.side import SideRequest, can_ask_early
-from pipecat_unmute.hosts.pipecat.tap import Tap, WakeFrame
+from pipecat_unmute.hosts.pipecat.tap import MarkerFrame, Tap, WakeFrame
 from pipecat_unmute.hosts.pipecat.tools import Tools
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
 from pipecat_unmute.hosts.pipecat.wiring import Wiring
@@ -44,6 +46,7 @@ class PipecatHost:
 
     def __init__(
         self,
+        flows: FrameProcessor,
         tasks: CallTasks,
         wiring: Wiring,
         tracing: Tracing,
@@ -53,7 +56,9 @@ class PipecatHost:
     ) -> None:
         self.driver = Driver(tasks, self, look_ahead=look_ahead, span=tracing.span)
         self.playback = Playback(self.driver, has_tts=wiring.has_tts)
+        self._flows = flows
         self._wiring = wiring
+        self._keypad = Keypad(wiring, self.driver.keys.press)
         self._today = today
         self._context = wiring.user.context
         self._turn_frame = LLMContextFrame(self._context)
@@ -95,6 +100,14 @@ class PipecatHost:
     def wake(self) -> None:
         """Queue a frame that has the LLM's task call `work`."""
         self.driver.spawn(self.model.queue_frame(WakeFrame()))
+
+    async def enter(self, on_enter: Callable[[Any], Awaitable[object]]) -> None:
+        """Frames that the handler queued, such as a new voice, must get ahead of the first word."""
+        await on_enter(self._flows)
+        marker = MarkerFrame()
+        marker.interruptible = False
+        await self._flows.pipeline_worker.queue_frame(marker)
+        await marker.arrived.wait()
 
     def last_words(self) -> tuple[Sequence[Any], int]:
         """The context, with the words of a turn that never closed."""
@@ -160,6 +173,7 @@ class PipecatHost:
     async def close(self) -> None:
         """Settle, and leave the app's context right."""
         await self.driver.close()
+        self._keypad.restore()
         # The app may give the service to another call.
         while self._watched_llms:
             llm = self._watched_llms.pop()

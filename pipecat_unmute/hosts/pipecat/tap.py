@@ -1,8 +1,10 @@
 """Stands between one LLM service and its pipeline, to shape its requests and read its replies."""
 
+import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from loguru import logger
@@ -39,6 +41,13 @@ DOWNSTREAM = FrameDirection.DOWNSTREAM
 
 class WakeFrame(ControlFrame):
     """Has the LLM's own task do what is due, where an interruption can cancel it."""
+
+
+@dataclass
+class MarkerFrame(ControlFrame):
+    """Shows that every frame before it has passed the LLM."""
+
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Listener(Protocol):
@@ -203,6 +212,9 @@ class Tap:
                 await self._listener.work(self, cause)
             finally:
                 await self.end_response()
+            return
+        if isinstance(frame, MarkerFrame):
+            frame.arrived.set()
             return
         if isinstance(frame, InterruptionFrame):
             self._listener.interrupted()

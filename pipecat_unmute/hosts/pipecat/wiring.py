@@ -37,6 +37,7 @@ class Wiring:
     has_stt: bool
     has_tts: bool
     rtvi: FrameProcessor | None
+    dtmf_aggregators: tuple[FrameProcessor, ...]
 
     @property
     def llms(self) -> list[Service]:
@@ -76,6 +77,7 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
         has_stt=any(is_a(p, "STTService") for p in before),
         has_tts=any(is_a(p, "TTSService") or isinstance(p, Voiced) for p in after),
         rtvi=next((p for p in before if is_a(p, "RTVIProcessor")), None),
+        dtmf_aggregators=tuple(p for p in before if is_a(p, "DTMFAggregator")),
     )
     for llm in wiring.llms:
         if llm.service_metadata_frame().is_realtime_service:
