@@ -42,7 +42,9 @@ async def test_a_version_2_snapshot_opens_whole():
     assert dict(state.values) == SAVED | {"day": TUESDAY, "extras": ["tea", "coffee"]}
     assert {name for name in KINDS if not state.is_confirmed(name)} == {"phone", "day"}
     written_again = json.loads(state.snapshot(secrets=True))
-    assert written_again == json.loads(VERSION_2) | {"version": 3, "early": {}}
+    added = {"early": {}, "waiting": [], "tries": {}, "declined": [], "from_tools": []}
+    assert [task.pop("unsure") for task in written_again["tasks"].values()] == [[]]
+    assert written_again == json.loads(VERSION_2) | added | {"version": 3}
     async with text_call(ScriptedModel("Friday, then?"), INTAKE, state) as call:
         await call.open()
         assert call.step == "check_day"

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from loguru import logger
 from tqdm import tqdm
 
-from generated_calls import core, pipeline
+from generated_calls import clinic, core, pipeline
 
 
 @contextmanager
@@ -25,6 +25,7 @@ def naming(kind: str, seed: int) -> Iterator[None]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--core", type=int, default=100_000, help="calls on the rules alone")
+    parser.add_argument("--clinic", type=int, default=20_000, help="with gates, loops and a keypad")
     parser.add_argument("--pipeline", type=int, default=2_000, help="calls through a pipeline")
     parser.add_argument("--pairs", type=int, default=500, help="look-ahead on against off")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
@@ -39,7 +40,10 @@ async def main() -> None:
                 if kind == "pairs":
                     await pipeline.compare_look_ahead(seed)
                     continue
-                call = core.run(seed) if kind == "core" else (await pipeline.run(seed)).call
+                if kind == "pipeline":
+                    call = (await pipeline.run(seed)).call
+                else:
+                    call = core.run(seed) if kind == "core" else clinic.run(seed)
                 seen.update(type(event).__name__ for event in call.events)
         print(f"{kind}: {count} passed in {time.monotonic() - began:.0f} s. {dict(seen) or ''}")
 

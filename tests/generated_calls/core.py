@@ -10,6 +10,7 @@ from typing import Any
 from generated_calls import world
 from generated_calls.invariants import Witness, check_ending, check_request
 from pipecat_unmute import (
+    AgentSpec,
     CallHooks,
     CallState,
     CallTasks,
@@ -23,7 +24,7 @@ from pipecat_unmute import (
 )
 from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.spec import rules_of, tool_name
-from pipecat_unmute.steps.actions import Ask, Check, Reply, Run, Say, Speech, Summarize
+from pipecat_unmute.steps.actions import Ask, Check, Enter, Reply, Run, Say, Speech, Summarize
 from pipecat_unmute.values.tool_data import read_result
 
 
@@ -43,8 +44,13 @@ class Audio:
 class CoreCall:
     """Each public method is something that can happen. Its number chooses how it goes."""
 
+    words = world.CALLER
+
     def __init__(self, agent: int) -> None:
-        self.spec, self.state = pick(world.AGENTS, agent), CallState(world.Order)
+        self._open(pick(world.AGENTS, agent), CallState(world.Order))
+
+    def _open(self, spec: AgentSpec, state: CallState[Any]) -> None:
+        self.spec, self.state = spec, state
         self.events: list[Event] = []
         self.stored, self.last_finished, self.is_hearing = self.state.snapshot(), None, False
         self.has_offer = False
@@ -54,7 +60,7 @@ class CoreCall:
         self.messages: list[dict[str, Any]] = []
         self.audio: deque[Audio] = deque()
         self.ask: Ask | None = None
-        self.questions: list[Check | Summarize] = []
+        self.questions: list[Check | Summarize | Enter] = []
         self.tools: list[ToolCall] = []
         self.unstarted: ToolCall | None = None
         self.speaking = self.owes_reply = False
@@ -76,7 +82,9 @@ class CoreCall:
             self.tasks.interrupted()
             self.audio.clear()
             self.ask = self.unstarted = None
-            self.tools = [call for call in self.tools if call.name == "pay"]
+            self.tools = [
+                call for call in self.tools if call.name in ("pay", "check_pin", "find_slots")
+            ]
         self._pump()
 
     def caller_says(self, number: int = 0) -> None:
@@ -85,7 +93,7 @@ class CoreCall:
         self.speaking, self.owes_reply = False, True
         self.spoke_in = max(self.spoke_in, self.began_in)
         self.may_pay = self.began_after_read_back
-        words = pick(world.CALLER, number // 8)
+        words = pick(self.words, number // 8)
         self.witness.caller_said(words)
         self.messages.append({"role": "user", "content": words.text})
         self.is_hearing = True
@@ -115,7 +123,7 @@ class CoreCall:
         if ask := self.ask:
             self.ask = None
             names = [tool.name for tool in ask.request.tools] + [*map(tool_name, ask.tools)]
-            parts = pick(world.replies_for(names), number)
+            parts = pick(self.replies_for(names), number)
             whole = "".join(p for p in parts if isinstance(p, str) and not p.startswith("{"))
             text = ask.screen.speakable(whole)
             calls = [ToolCall(p.name, p.arguments) for p in parts if isinstance(p, ToolCall)]
@@ -130,7 +138,9 @@ class CoreCall:
     def question_is_answered(self, number: int) -> None:
         if self.questions:
             question = self.questions.pop(0)
-            if isinstance(question, Summarize):
+            if isinstance(question, Enter):
+                self.tasks.entered(question)
+            elif isinstance(question, Summarize):
                 self.tasks.summarized(question, pick(["", "A summary."], number))
             else:
                 self.tasks.decided(question, self._verdict(question, number))
@@ -201,10 +211,22 @@ class CoreCall:
         inside = inside_of(self.tasks)
         step = self.tasks.step
         if check := inside.conductor.last_check():
-            check_request(check.request)
+            self.check_request(check)
             inside.conductor.last_verdict(self._verdict(check, number // 7))
         inside.conductor.settle_early_values()
         inside.machine.settled(step)
+        self.check_ending()
+
+    def replies_for(self, tools: list[str]) -> list[Any]:
+        return world.replies_for(tools)
+
+    def verdicts_for(self, tools: list[str]) -> list[ToolCall | None]:
+        return world.verdicts_for(tools)
+
+    def check_request(self, action: Ask | Check | Summarize) -> None:
+        check_request(action.request)
+
+    def check_ending(self) -> None:
         assert not self.has_offer, "values that the model offered vanished"
         check_ending(self.events, self.state)
 
@@ -218,13 +240,13 @@ class CoreCall:
 
     def _verdict(self, check: Check, number: int) -> Any:
         names = [tool.name for tool in check.request.tools]
-        verdict = pick(world.verdicts_for(names), number)
+        verdict = pick(self.verdicts_for(names), number)
         return ToolCall(verdict.name, verdict.arguments) if verdict else "failed"
 
     def _pump(self) -> None:
         while action := self.tasks.next():
             if isinstance(action, Ask | Check | Summarize):
-                check_request(action.request)
+                self.check_request(action)
             if isinstance(action, Ask):
                 self.ask = action
             elif isinstance(action, Say):
@@ -232,12 +254,12 @@ class CoreCall:
             elif isinstance(action, Run):
                 self.unstarted = action.closing
                 self.tools += [call for call in action.calls if call is not action.closing]
-            elif isinstance(action, Check | Summarize):
+            elif isinstance(action, Check | Summarize | Enter):
                 self.questions.append(action)
         assert self.stored == self.state.snapshot(), "a snapshot stored on events is stale"
         told = len(self.events)
         if guess := self.tasks.ahead():
-            check_request(guess.request)
+            self.check_request(guess)
         assert len(self.events) == told, "a guess changed the call"
 
     def _observe(self, event: Event) -> None:

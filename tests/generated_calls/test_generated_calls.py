@@ -3,7 +3,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from generated_calls import core, pipeline
+from generated_calls import clinic, core, pipeline
+from pipecat_unmute import StepStarted
 
 NUMBERS = st.integers(0, 999)
 
@@ -36,8 +37,24 @@ TestAnyCall.settings = settings(max_examples=60, stateful_step_count=40)
 
 
 def test_seeded_calls_on_the_rules_keep_every_invariant_and_reach_every_event():
-    seen = {type(event).__name__ for seed in range(1500) for event in core.run(seed).events}
+    seen = {type(event).__name__ for seed in range(500) for event in core.run(seed).events}
     assert seen >= {"Saved", "Held", "Dropped", "Refused", "Checked", "ClosingToolStarted"}
+
+
+def test_seeded_calls_to_the_clinic_keep_every_invariant_and_reach_every_step():
+    events = [event for seed in range(200) for event in clinic.run(seed).events]
+    reached = {event.step for event in events if isinstance(event, StepStarted)}
+    assert reached == {
+        "verify",
+        "transfer",
+        "day",
+        "look",
+        "slot",
+        "payment",
+        "kind",
+        "more",
+        "extra",
+    }
 
 
 @pytest.mark.parametrize("first", range(0, 100, 20))

@@ -199,7 +199,7 @@ async def test_a_task_is_news_as_it_finishes_and_is_listed_as_finished_afterward
         await call.say("Hello?")
         news, later = call.model.requests[-2:]
         assert (note(news), note(later)) == (wording.JUST_FINISHED.format(task="book"), "")
-        assert later.system.endswith("2027-01-04.\n\n" + wording.FINISHED.format(tasks="book"))
+        assert later.system.endswith("in English.\n\n" + wording.FINISHED.format(tasks="book"))
         assert news.system == later.system
 
 
@@ -222,7 +222,7 @@ async def test_a_spec_with_no_prompt_leads_with_the_date():
     model = ScriptedModel(BOOK, "Which day?")
     async with text_call(model, replace(agent(DAY), prompt="")) as call:
         await call.say("I want to book.")
-        assert model.requests[0].system == "Today is Monday 2027-01-04."
+        assert model.requests[0].system == "Today is Monday 2027-01-04. The call is in English."
 
 
 async def test_the_main_agents_first_words_after_a_task_are_not_a_steps_opening():
