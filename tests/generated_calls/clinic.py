@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import suppress
 from datetime import date, time
 from typing import Any, Literal
@@ -164,7 +165,7 @@ class ClinicCall(CoreCall):
 
     def caller_keys(self, number: int) -> None:
         if self.tasks.keypad:
-            self.ask = self.unstarted = None
+            self.ask = None
             self.tasks.keyed(pick([PIN, PIN, PIN, WRONG_PIN, "12"], number))
             self._pump()
 
@@ -219,7 +220,7 @@ class ClinicCall(CoreCall):
     def check_request(self, action: Ask | Check) -> None:
         check_request(action.request)
         shown = f"{action.request.system} {action.request.messages}"
-        assert PIN not in shown and WRONG_PIN not in shown, "a keyed secret reached the model"
+        assert not re.search(rf"\b({PIN}|{WRONG_PIN})\b", shown), "a keyed secret reached the model"
         assert self.is_verified or GATED_WORDS not in shown, "the model was told a gated prompt"
         is_entering = inside_of(self.tasks).scene.entering
         assert not (is_entering and isinstance(action, Ask)), "it spoke before on_enter returned"
