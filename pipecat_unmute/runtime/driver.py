@@ -101,6 +101,7 @@ class Driver:
     async def work(self) -> None:
         """Do all that is due. It streams replies, and never waits for a tool or a check."""
         self._cancel_outdated_request()
+        self.keys.catch_up(is_answered=False)
         while action := self.tasks.next():
             if isinstance(action, Ask | Say) and await self._is_overtaken(action):
                 continue
@@ -118,6 +119,7 @@ class Driver:
                     self._side_request = _SideRequest(action, self.spawn(self._ask_aside(action)))
                 case HangUp():
                     await self._host.hang_up()
+        self.keys.catch_up(is_answered=not self._scene.is_busy)
         if not self.caller_is_speaking:
             self._send_early()
 
@@ -147,6 +149,10 @@ class Driver:
 
     def complete_step(self, /, **values: Any) -> None:
         """See `CallTasks.complete_step`."""
+        if self._tool_runs.has_outlived_its_step():
+            # Its result has ended the step that it means, and the next one must not be passed.
+            self._scene.state.update(**values)
+            return
         self.tasks.complete_step(**values)
         self._take_over()
 
@@ -303,9 +309,11 @@ class Driver:
         self._host.wake()
 
     async def _is_overtaken(self, action: Ask | Say) -> bool:
-        """Give the app's async handlers a moment, as one may move the call before it speaks."""
+        """Keys that were pressed ahead, or an async handler, may move the call before it speaks."""
         scene = self._scene
         takeovers = scene.takeovers
+        if not action.speech.must_be_heard:
+            self.keys.catch_up(is_answered=True)
         for _ in range(_TICKS_FOR_HANDLERS):
             if scene.ledger.handlers:
                 await asyncio.sleep(0)
@@ -319,7 +327,10 @@ class Driver:
         try:
             async with asyncio.timeout(limits.HOOK_SECONDS):
                 await self._host.enter(action.on_enter)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # The handler may have raised that itself, by awaiting something that was cancelled.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             logger.error(f"on_enter failed with {describe(error)}. The call goes on.")
         self.tasks.entered(action)
         self._host.wake()
@@ -363,6 +374,7 @@ class Driver:
         await self._host.hang_up()
 
     def _stop(self) -> Collection[asyncio.Future[None]]:
+        self.keys.hang_up()
         messages, said = self._host.last_words() or (None, 0)
         self.tasks.end(messages, said=said)
         self._early.discard()

@@ -28,7 +28,7 @@ from pipecat_unmute.steps.explaining import Explainer
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import plan_for
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.states import VoiceState
+from pipecat_unmute.steps.states import LineState, VoiceState
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 
@@ -67,6 +67,7 @@ class CallTasks:
         self._scene.route.check_loops()
         self._scene.began_at = today.time() if isinstance(today, datetime) else None
         self._machine = Machine(self._scene)
+        self._has_started = False
         self._explainer = Explainer(self._scene)
         self._conductor = Conductor(self._scene, self._machine)
         self._settling = Settling(self._scene, self._machine, self._conductor)
@@ -117,6 +118,9 @@ class CallTasks:
     @_tells_changes
     def start(self, messages: Sequence[Any] = ()) -> None:
         """Open the call in its resumed or starting task. `messages` were there before it."""
+        if self._scene.takeovers and not self._has_started and not self._scene.turn.speeches:
+            self._machine.wait_for_first_turn(messages)
+        self._has_started = True
         self._machine.start(messages)
 
     @_tells_changes
@@ -142,7 +146,7 @@ class CallTasks:
             raise ValueError(
                 f"There is no task {name_of(task)!r}. Choose from: {', '.join(groups)}."
             )
-        if not self._scene.has_ended:
+        if self._scene.line is LineState.OPEN and not self._scene.has_ended:
             self._conductor.start_task(name_of(task))
 
     @_tells_changes

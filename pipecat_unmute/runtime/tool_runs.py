@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from loguru import logger
 
@@ -13,6 +15,7 @@ from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.scene import Running
+from pipecat_unmute.steps.visit import Visit
 
 type TakeResult = Callable[[object], Awaitable[None]]
 type StartTool = Callable[[TakeResult], Awaitable[object]]
@@ -53,6 +56,8 @@ class ToolRuns:
         self._wake = wake
         self._shielded: set[asyncio.Task[None]] = set()
         self._watches: dict[str, asyncio.Task[None]] = {}
+        # By task, since a context variable would pass on to the handlers that a result sets off.
+        self._visits: WeakKeyDictionary[asyncio.Task[Any], Visit] = WeakKeyDictionary()
 
     async def run(
         self, call: ToolCall, start: StartTool, keep: TakeResult, seconds: float | None
@@ -74,6 +79,12 @@ class ToolRuns:
         else:
             await keep({"refused": wording.NOT_RUN})
             self._wake()
+
+    def has_outlived_its_step(self) -> bool:
+        """Whether the code that asks is a closing tool, whose step has since ended."""
+        task = asyncio.current_task()
+        visit = self._scene.visit
+        return task is not None and self._visits.get(task, visit) is not visit
 
     async def wait_for_closing_tools(self) -> None:
         """Wait until they have returned or run out of time. A tool never waits for itself."""
@@ -132,6 +143,8 @@ class ToolRuns:
         # The tool has a task of its own, since it may ignore a cancellation or raise one itself.
         tool = asyncio.create_task(use_tool())
         self._background.track(tool)
+        if key:
+            self._visits[tool] = self._scene.visit
         try:
             await asyncio.wait([tool], timeout=seconds)
         finally:

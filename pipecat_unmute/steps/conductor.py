@@ -56,6 +56,7 @@ class Conductor:
         scene = self._scene
         visit = scene.visit
         if not (visit.step and visit.step.spec.keypad) or scene.closing_call or scene.has_ended:
+            self.keys_unused()
             return
         self._machine.keyed(digits)
         self._effects.apply(attempts.one_more(scene))
@@ -64,7 +65,16 @@ class Conductor:
         decisions = keypad.on_digits(scene, digits)
         self._effects.apply(decisions)
         if scene.visit is visit and any(isinstance(decision, Save) for decision in decisions):
+            self._machine.entry_saved()
             self._effects.apply(keypad.run_tool(scene))
+
+    def keys_unused(self) -> None:
+        """The caller pressed digits that no step can take."""
+        self._effects.apply(keypad.on_unused_keys())
+
+    def entry_cut_short(self, digits: str) -> None:
+        """The call is ending in the middle of an entry."""
+        self._effects.apply(keypad.on_hang_up(self._scene, digits))
 
     def start_task(self, task: str) -> None:
         """The app starts a task."""

@@ -1,6 +1,7 @@
 """What digits from the keypad lead to. No model sees them, nor any reason that could quote them."""
 
 from pipecat_unmute.errors import InvalidValue
+from pipecat_unmute.events import Dropped
 from pipecat_unmute.steps import arguments, attempts, read_back, saving
 from pipecat_unmute.steps.decisions import (
     Acknowledge,
@@ -12,7 +13,7 @@ from pipecat_unmute.steps.decisions import (
     ReportRefusal,
     RunTools,
 )
-from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.scene import Entry, Scene
 from pipecat_unmute.steps.states import Cause
 from pipecat_unmute.steps.visit import Correction, Proposal
 from pipecat_unmute.values.keys import read_keys
@@ -36,6 +37,23 @@ def on_digits(scene: Scene, digits: str) -> list[Decision]:
     return [*ruling.decisions] if step.rules else [*ruling.decisions, EndStep("finished")]
 
 
+def on_unused_keys() -> list[Decision]:
+    """Report digits that came when no step could take them."""
+    return [ReportRefusal("keypad", "digits were pressed that no step was waiting for")]
+
+
+def on_hang_up(scene: Scene, digits: str) -> list[Decision]:
+    """An entry that never ended may lack digits, so it is reported and not saved."""
+    return [Dropped(scene.step.name, {scene.step.assigns[0].variable: digits}, "incomplete")]
+
+
+def awaits_tool(scene: Scene) -> bool:
+    """Whether a barge-in has come between an entry and its tool."""
+    visit = scene.visit
+    is_untried = scene.entry == Entry(visit, was_tried=False)
+    return is_untried and not (visit.read_back or visit.declined)
+
+
 def run_tool(scene: Scene) -> list[Decision]:
     """The digits are saved, so the step's closing tool can take them."""
     call = arguments.from_state(scene)
@@ -51,10 +69,10 @@ def run_tool(scene: Scene) -> list[Decision]:
 def after_tool_failure(scene: Scene) -> list[Decision]:
     """A tool has turned down what was just keyed in, here or in the step before."""
     step = scene.step
+    if scene.entry and scene.entry.visit is scene.visit:
+        return [Forget([step.assigns[0].variable]), *_try_again(scene)]
     if scene.turn.cause is not Cause.KEYPAD:
         return []
-    if step.spec.keypad:
-        return [Forget([step.assigns[0].variable]), *_try_again(scene)]
     keyed = [s for s in scene.route.earlier(step) if s.spec.keypad and s.variables & step.reads]
     if not (keyed and step.is_look_up):
         return []

@@ -55,6 +55,7 @@ from pipecat_unmute.steps.router import Place, Router
 from pipecat_unmute.steps.scene import (
     AppMove,
     Decided,
+    Entry,
     LateSuccess,
     NoCheck,
     Pending,
@@ -215,6 +216,11 @@ class Machine:
             self.books.drop_hold("invalid")
         scene.turn = Turn()
 
+    def wait_for_first_turn(self, messages: Sequence[Any]) -> None:
+        """The app moved the call before its host began, when there was nobody to speak to."""
+        self._scene.transcript.replace(messages)
+        self._scene.turn = Turn()
+
     def end(self) -> None:
         """Settling begins."""
         scene = self._scene
@@ -308,7 +314,13 @@ class Machine:
         old = scene.turn
         if old.state is not TurnState.OPEN:
             self.turn_began(messages, said=0)
-            if old.state is TurnState.INTERRUPTED and not old.is_due:
+            # A tool that returned meanwhile may have left fixed lines, which are then the reply.
+            lines = [action for action in old.agenda if isinstance(action, Say)]
+            for line in lines:
+                scene.transcript.withdraw(line.text)
+                self.note_speech(line.text, line.speech)
+                scene.turn.agenda.append(line)
+            if (lines or old.state is TurnState.INTERRUPTED) and not old.is_due:
                 self.move_reply("not_needed")
         if scene.caller_is_speaking:
             scene.caller = Silent()
@@ -796,11 +808,16 @@ class Machine:
         self._move_step(visit, "opened")
         self._move_step(visit, "answered")
         self._move_step(visit, "checked")
+        scene.entry = None
         visit.read_back = None
         visit.results_heard = len(visit.results)
         scene.closing = Ready()
         scene.turn.ended_tasks.clear()
         self.move_reply("owed")
+
+    def entry_saved(self) -> None:
+        """The digits are saved, and the step's closing tool is to take them."""
+        self._scene.entry = Entry(self._scene.visit)
 
     def unsay(self, line: Say) -> None:
         """A line that was about to be spoken is out of date."""
@@ -893,6 +910,8 @@ class Machine:
         scene = self._scene
         scene.check = NoCheck()
         scene.visit.read_back = None
+        is_for_entry = scene.entry == Entry(scene.visit)
+        scene.entry = Entry(scene.visit, was_tried=True) if is_for_entry else None
         self.books.keep_provisional(agreed)
         scene.just_saved = None
         # A look-up changes nothing, so it is never in doubt.

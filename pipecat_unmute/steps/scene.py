@@ -120,6 +120,14 @@ class AppMove:
     visit: Visit | None = None
 
 
+@dataclass(frozen=True)
+class Entry:
+    """Digits from the keypad that are saved in this visit, for its closing tool to take."""
+
+    visit: Visit
+    was_tried: bool = False
+
+
 @dataclass(eq=False, repr=False)
 class Turn:
     """The agent's work on one caller turn. A barge-in or the next turn throws it away.
@@ -217,6 +225,7 @@ class Scene:
         entering: The `on_enter` that all speech waits for.
         app_move: What the app has asked for while a closing tool runs.
         takeovers: How often the app or the keypad has cut in on the agent's work.
+        entry: The last entry on the keypad that was for a closing tool. It outlasts a barge-in.
         keyed_secrets: The digits that the caller has keyed in for secret fields.
     """
 
@@ -255,6 +264,7 @@ class Scene:
     entering: Enter | None = None
     app_move: AppMove | None = None
     takeovers: int = 0
+    entry: Entry | None = None
     keyed_secrets: set[str] = field(default_factory=set)
 
     @classmethod

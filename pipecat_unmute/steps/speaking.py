@@ -10,6 +10,7 @@ from pipecat_unmute.steps import (
     asking,
     attempts,
     finishing,
+    keypad,
     read_back,
     requests,
     screening,
@@ -111,6 +112,8 @@ def _step_move(scene: Scene) -> list[Decision]:
         return [SayReadBack()]
     if is_live and pending in (ReadBackState.ANSWERED, ReadBackState.AGREED):
         return answering.on_answer(scene)
+    if is_live and keypad.awaits_tool(scene) and (decisions := keypad.run_tool(scene)):
+        return decisions
     is_opening = scene.has_yet_to_speak(visit) and not visit.results
     if is_opening and scene.route.is_in_doubt(scene.step) and not scene.step.is_safe_to_repeat:
         return [SayInstead(scene.apologies.in_doubt)]

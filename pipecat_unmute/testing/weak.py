@@ -37,6 +37,11 @@ class _Reading:
         return self.request.moment.is_opening
 
     @property
+    def is_in_step(self) -> bool:
+        # A step may offer neither tool, and a check's request has no moment.
+        return bool(self.request.moment.step or self.tools.keys() & {"finish", "leave_task"})
+
+    @property
     def wanted_calls(self) -> list[ToolCall]:
         return [label for label in self.latest if isinstance(label, ToolCall)]
 
@@ -121,7 +126,7 @@ class ObedientModel:
             tool = closing_tools[0]
             call = None if tool in reading.tried else reading.call(tool)
             return [call or self._question(reading, tool)]
-        if "leave_task" in reading.tools and "finish" not in reading.tools:
+        if reading.is_in_step and "finish" not in reading.tools:
             return [self._question(reading, "ask_to_confirm")]
         if "finish" not in reading.tools:
             return ["Is there anything else?" if reading.tools else "Goodbye."]
@@ -141,8 +146,7 @@ class ObedientModel:
     def _volunteered(self, reading: _Reading, tool: str) -> Json:
         if tool == "go_back_to_step":
             return reading.new_values
-        is_in_step = "leave_task" in reading.tools
-        return {} if is_in_step else reading.values
+        return {} if reading.is_in_step else reading.values
 
     def _question(self, reading: _Reading, tool: str) -> str:
         if reading.result and "refused" not in reading.result:
@@ -203,8 +207,7 @@ class SilentModel(ObedientModel):
         self.times = times
 
     def _reply(self, reading: _Reading) -> Answer:
-        in_step = reading.tools.keys() & {"finish", "leave_task"}
-        if in_step and reading.request.moment.empty_replies < self.times:
+        if reading.is_in_step and reading.request.moment.empty_replies < self.times:
             return []
         return super()._reply(reading)
 

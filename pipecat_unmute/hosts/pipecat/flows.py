@@ -28,6 +28,7 @@ from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.hosts.pipecat.host import PipecatHost
 from pipecat_unmute.hosts.pipecat.tap import is_tapped
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
+from pipecat_unmute.runtime.driver import Driver
 from pipecat_unmute.runtime.hooks import CallHooks, drain
 from pipecat_unmute.runtime.reports import report
 from pipecat_unmute.runtime.tasks import CallTasks
@@ -91,6 +92,8 @@ class UnmuteFlows(FrameProcessor):
         self._turn_is_open = False
         self._speculating = False
         self._ended = False
+        # Before the pipeline runs, a move has no reply to cut off and no LLM to wake.
+        self._mover: CallTasks | Driver = self.tasks
 
     async def start(self, task: Target) -> None:
         """Set the open task aside and start this one, through its gate.
@@ -98,7 +101,7 @@ class UnmuteFlows(FrameProcessor):
         Raises:
             ValueError: The agent has no such task.
         """
-        (self._host.driver if self._host else self.tasks).start_task(task)
+        self._mover.start_task(task)
 
     async def complete_step(self, /, **values: Any) -> None:
         """Save these values as the app's, and end the open step.
@@ -107,7 +110,7 @@ class UnmuteFlows(FrameProcessor):
             InvalidValue: A value does not fit or is another step's, or a required one is missing.
             RuntimeError: No step is open.
         """
-        (self._host.driver if self._host else self.tasks).complete_step(**values)
+        self._mover.complete_step(**values)
 
     def explain(self) -> Explanation:
         """What the call waits for, and why the last attempt failed."""
@@ -211,6 +214,7 @@ class UnmuteFlows(FrameProcessor):
             if self._turn_is_open and not driver.caller_is_speaking:
                 tasks.caller_started()
         elif isinstance(frame, StartFrame):
+            self._mover = driver
             tasks.start(host.words.read(user.context.messages))
 
     def _see_cancel(self, _: object, frame: Frame) -> None:
