@@ -1,7 +1,7 @@
 """Every change to a call's states. The rules only read the scene, and return decisions.
 
-A call is several small machines that run side by side. Each has its table below, or, where its
-states carry data, its methods in `Machine`. An event that a state does not list leaves it as it is.
+A call is several small machines that run side by side. Each has its table in `transitions.py`, or,
+where its states carry data, its methods in `Machine`.
 
 These rules couple them:
 
@@ -20,7 +20,7 @@ These rules couple them:
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any, Literal
+from typing import Any
 
 from pipecat_unmute.events import (
     Checked,
@@ -37,7 +37,7 @@ from pipecat_unmute.events import (
 )
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.spec import EXITS
-from pipecat_unmute.steps import wording
+from pipecat_unmute.steps import losses, wording
 from pipecat_unmute.steps.actions import (
     Action,
     Ask,
@@ -74,106 +74,31 @@ from pipecat_unmute.steps.states import (
     FinishState,
     LastReply,
     LineState,
-    QuestionState,
     ReadBackState,
     ReplyState,
     StepState,
     TurnState,
     VoiceState,
 )
+from pipecat_unmute.steps.transitions import (
+    CALL,
+    LAST_REPLY,
+    QUESTION,
+    READ_BACK,
+    REPLY,
+    STEP,
+    LastReplyEvent,
+    QuestionEvent,
+    ReadBackEvent,
+    ReplyEvent,
+    StepEvent,
+    after,
+)
 from pipecat_unmute.steps.visit import HandBack, Offer, ReadBack, Speech, ToolResult, Visit
 from pipecat_unmute.values.spoken import is_absent
 from pipecat_unmute.values.tool_data import ToolData, read_result
 
-type Table[StateT, EventT] = dict[StateT, dict[EventT, StateT]]
-
-CallEvent = Literal["started", "ended", "settled"]
-CALL: Table[CallPhase, CallEvent] = {
-    CallPhase.NEW: {"started": CallPhase.LIVE, "ended": CallPhase.SETTLING},
-    CallPhase.LIVE: {"ended": CallPhase.SETTLING},
-    CallPhase.SETTLING: {"settled": CallPhase.SETTLED},
-    CallPhase.SETTLED: {},
-}
-
-ReplyEvent = Literal["owed", "not_needed", "requested", "replied"]
-REPLY: Table[ReplyState, ReplyEvent] = {
-    ReplyState.IDLE: {"owed": ReplyState.DUE},
-    ReplyState.DUE: {"not_needed": ReplyState.IDLE, "requested": ReplyState.ASKING},
-    ReplyState.ASKING: {"replied": ReplyState.IDLE},
-}
-
-# Each reply sets this machine afresh. The table is what happens between replies.
-LastReplyEvent = Literal["withheld", "covered", "tools_returned"]
-LAST_REPLY: Table[LastReply, LastReplyEvent] = {
-    LastReply.NOTHING: {"withheld": LastReply.WITHHELD},
-    LastReply.WITHHELD: {"covered": LastReply.NOTHING},
-    LastReply.STATEMENT: {"tools_returned": LastReply.NOTHING},
-    LastReply.QUESTION: {"tools_returned": LastReply.QUESTION_BEFORE_RESULTS},
-    LastReply.QUESTION_BEFORE_RESULTS: {},
-}
-
-StepEvent = Literal["opened", "answered", "checked"]
-STEP: Table[StepState, StepEvent] = {
-    StepState.OPENING: {"opened": StepState.ASKED},
-    StepState.ASKED: {"answered": StepState.ANSWERED},
-    StepState.ANSWERED: {"checked": StepState.CHECKED},
-    StepState.CHECKED: {"answered": StepState.ANSWERED},
-}
-
-QuestionEvent = Literal["asked", "replaced", "app_spoke", "kept"]
-QUESTION: Table[QuestionState, QuestionEvent] = {
-    QuestionState.UNASKED: {"asked": QuestionState.STANDS, "replaced": QuestionState.TALKED_OVER},
-    QuestionState.STANDS: {
-        "replaced": QuestionState.TALKED_OVER,
-        "app_spoke": QuestionState.TALKED_OVER,
-    },
-    QuestionState.TALKED_OVER: {"asked": QuestionState.STANDS},
-}
-
-ReadBackEvent = Literal[
-    "said", "played", "answered", "checked", "unclear", "agreed", "talked_over", "set_aside"
-]
-READ_BACK: Table[ReadBackState, ReadBackEvent] = {
-    ReadBackState.READING: {
-        "played": ReadBackState.HEARD,
-        # The caller began their turn before the line was repeated.
-        "answered": ReadBackState.ANSWERED,
-        "set_aside": ReadBackState.STALE,
-    },
-    ReadBackState.HEARD: {
-        "said": ReadBackState.READING,
-        "answered": ReadBackState.ANSWERED,
-        "talked_over": ReadBackState.STALE,
-        "set_aside": ReadBackState.STALE,
-    },
-    ReadBackState.ANSWERED: {
-        "agreed": ReadBackState.AGREED,
-        "checked": ReadBackState.JUDGING,
-        "unclear": ReadBackState.HEARD,
-        "set_aside": ReadBackState.STALE,
-    },
-    ReadBackState.JUDGING: {
-        "agreed": ReadBackState.AGREED,
-        "answered": ReadBackState.ANSWERED,
-        "unclear": ReadBackState.HEARD,
-        "set_aside": ReadBackState.STALE,
-    },
-    # A barge-in can stop the tool from starting. The answer is then read again.
-    ReadBackState.AGREED: {
-        "answered": ReadBackState.ANSWERED,
-        "checked": ReadBackState.JUDGING,
-        "unclear": ReadBackState.HEARD,
-        "set_aside": ReadBackState.STALE,
-    },
-    # The caller began their turn before the line went stale.
-    ReadBackState.STALE: {"answered": ReadBackState.ANSWERED},
-}
-
 _HOLD_IS_DROPPED_AS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
-
-
-def _after[StateT, EventT](table: Table[StateT, EventT], state: StateT, event: EventT) -> StateT:
-    return table[state].get(event, state)
 
 
 def _can_do_without(step: Step) -> bool:
@@ -199,7 +124,7 @@ class Machine:
         scene = self._scene
         if scene.phase is not CallPhase.NEW:
             return
-        scene.phase = _after(CALL, scene.phase, "started")
+        scene.phase = after(CALL, scene.phase, "started")
         scene.transcript.replace(messages)
         tasks = filter(None, (scene.record.task, *scene.record.waiting))
         open_steps = {step.key for task in tasks for step in scene.route.remaining(task)}
@@ -224,7 +149,7 @@ class Machine:
     def end(self) -> None:
         """Settling begins."""
         scene = self._scene
-        scene.phase = _after(CALL, scene.phase, "ended")
+        scene.phase = after(CALL, scene.phase, "ended")
         scene.just_saved = None
         scene.summary_request = None
         scene.entering = None
@@ -234,13 +159,13 @@ class Machine:
     def settled(self, open_step: str | None) -> None:
         """Nothing more can be saved. Report all that the call was given and could not save."""
         scene = self._scene
-        scene.phase = _after(CALL, scene.phase, "settled")
+        scene.phase = after(CALL, scene.phase, "settled")
         self.books.drop_hold("failed")
         self.books.drop_all_early("not_reached")
         task = scene.record.task
         if task and scene.visit.step is None and self._has_nothing_left(task):
             self.books.complete_task(task)
-        self._report_doubts()
+        self._report(losses.in_doubt(scene))
         self._report_unsaved()
         self._report_corrections()
         self.books.undo_unproven()
@@ -850,35 +775,21 @@ class Machine:
     # What is lost.
 
     def _report_unsaved(self) -> None:
-        """The visit is over. Report all that it was given and did not save."""
         visit = self._scene.visit
-        lost = [Offer(visit.incomplete, "incomplete"), Offer(visit.unproven, "no_evidence")]
-        if visit.offer:
-            lost.append(visit.offer)
+        lost = losses.unsaved(self._scene)
         visit.incomplete = {}
         visit.unproven = {}
         visit.offer = None
-        for offer in lost:
-            if offer.values:
-                self._emit(Dropped(self._scene.step.name, offer.values, offer.reason))
-
-    def _report_doubts(self) -> None:
-        scene = self._scene
-        calls = {(step.task, step.name): call for step, call in scene.unanswered.values()}
-        for doubt in scene.ledger.doubts:
-            if scene.closing_call and doubt.task == scene.step.task:
-                self._emit(Dropped(doubt.step, scene.closing_call.arguments, "tool_timed_out"))
-            else:
-                call = calls.get((doubt.task, doubt.step))
-                self._emit(Dropped(doubt.step, call.arguments if call else {}, "tool_in_doubt"))
+        self._report(lost)
 
     def _report_corrections(self) -> None:
-        """The call will not get back to the reopened steps now, so their new values are lost."""
-        corrections = self._scene.corrections
+        lost = losses.corrections(self._scene)
         self._scene.corrections = {}
-        for step, correction in corrections.items():
-            if correction.values:
-                self._emit(Dropped(step, correction.values, "went_back"))
+        self._report(lost)
+
+    def _report(self, lost: Iterable[Dropped]) -> None:
+        for dropped in lost:
+            self._emit(dropped)
 
     def _note_resumed_values(self) -> None:
         """A snapshot does not say who gave a value in a step with tools. Assume that a tool did."""
@@ -978,18 +889,18 @@ class Machine:
     def move_reply(self, event: ReplyEvent) -> None:
         """Move the reply by its table."""
         turn = self._scene.turn
-        turn.reply = _after(REPLY, turn.reply, event)
+        turn.reply = after(REPLY, turn.reply, event)
 
     def _move_last_reply(self, event: LastReplyEvent) -> None:
         turn = self._scene.turn
-        turn.last_reply = _after(LAST_REPLY, turn.last_reply, event)
+        turn.last_reply = after(LAST_REPLY, turn.last_reply, event)
 
     def _move_step(self, visit: Visit, event: StepEvent) -> None:
-        visit.state = _after(STEP, visit.state, event)
+        visit.state = after(STEP, visit.state, event)
 
     def _move_question(self, visit: Visit, event: QuestionEvent) -> None:
-        visit.question = _after(QUESTION, visit.question, event)
+        visit.question = after(QUESTION, visit.question, event)
 
     def move_read_back(self, read_back: ReadBack, event: ReadBackEvent) -> None:
         """Move a read-back by its table."""
-        read_back.state = _after(READ_BACK, read_back.state, event)
+        read_back.state = after(READ_BACK, read_back.state, event)
