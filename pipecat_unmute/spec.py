@@ -1,19 +1,25 @@
 """What an agent does. Specs are immutable, so one serves every call."""
 
-import inspect
 import re
-from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from types import MappingProxyType
 from typing import Any, Literal, Protocol
-from zoneinfo import ZoneInfo
 
 from pipecat_unmute.errors import SpecError
 from pipecat_unmute.limits import MAX_KEYS, MAX_STEPS
 from pipecat_unmute.model import ModelCall, ModelService
+from pipecat_unmute.spec_checks import (
+    check_function,
+    check_language,
+    check_on_enter,
+    check_timezone,
+    check_unique,
+    freeze,
+    is_a_count,
+    is_direct_function,
+)
 from pipecat_unmute.state import CallState
-from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.phrases import Phrases
 
 
@@ -68,7 +74,7 @@ class Assign:
     choices: Callable[[CallState[Any]], Iterable[object] | None] | None = None
 
     def __post_init__(self) -> None:
-        _check_function(f"Assign {self.variable!r}", "choices", self.choices)
+        check_function(f"Assign {self.variable!r}", "choices", self.choices)
         path = self.path.split(".") if self.path and isinstance(self.path, str) else self.path
         object.__setattr__(self, "path", tuple(path) or (self.variable,))
 
@@ -137,8 +143,8 @@ class Node:
     on_enter: Callable[[Any], Awaitable[object]] | None = None
 
     def _check_ways(self, where: str) -> None:
-        _check_function(where, "requires", self.requires)
-        _check_on_enter(where, self.on_enter)
+        check_function(where, "requires", self.requires)
+        check_on_enter(where, self.on_enter)
         if self.opened_by and not self.requires:
             raise SpecError(f"{where}: opened_by needs the gate that it opens, as requires=.")
         for name in ("opened_by", "on_fail"):
@@ -147,13 +153,13 @@ class Node:
         if not isinstance(self.then, str | Node):
             if not callable(self.then):
                 raise SpecError(f'{where}: then must be "return", "end", a task or a function.')
-            _check_function(where, "then", self.then)
-        if self.max_attempts is not None and not _is_a_count(self.max_attempts):
+            check_function(where, "then", self.then)
+        if self.max_attempts is not None and not is_a_count(self.max_attempts):
             raise SpecError(f"{where}: max_attempts must be a number above 0.")
         if not isinstance(self.prompt, str | None):
             raise SpecError(f"{where}: prompt must be a string.")
         if self.language is not None:
-            _check_language(where, self.language)
+            check_language(where, self.language)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,13 +199,13 @@ class TaskSpec(Node):
         where = f"Task {self.name!r}"
         if isinstance(self.finish, FinishRule):
             object.__setattr__(self, "finish", [self.finish])
-        _freeze(self, where, assign=(str, Assign), finish=(FinishRule,), tools=(object,))
+        freeze(self, where, assign=(str, Assign), finish=(FinishRule,), tools=(object,))
         _check_tools(where, self.tools)
-        _check_unique(where, "variable", (assign.variable for assign in assigns_of(self)))
+        check_unique(where, "variable", (assign.variable for assign in assigns_of(self)))
         self._check_opening(where)
         self._check_ways(where)
         self._check_keypad(where)
-        if not _is_a_count(self.history) and self.history not in (
+        if not is_a_count(self.history) and self.history not in (
             "spoken",
             "all",
             "summary",
@@ -208,7 +214,7 @@ class TaskSpec(Node):
             raise SpecError(
                 f'{where}: history must be "spoken", "all", "summary", "none" or a number above 0.'
             )
-        _check_function(where, "skip_if", self.skip_if)
+        check_function(where, "skip_if", self.skip_if)
         if len({rule.repeatable for rule in rules_of(self).values()}) > 1:
             raise SpecError(f"{where}: give a look-up and a closing tool a step each.")
         tools = {tool_name(tool): tool for tool in self.tools}
@@ -221,7 +227,7 @@ class TaskSpec(Node):
     def _check_keypad(self, where: str) -> None:
         if self.keypad is False:
             return
-        if self.keypad is not True and not (_is_a_count(self.keypad) and self.keypad <= MAX_KEYS):
+        if self.keypad is not True and not (is_a_count(self.keypad) and self.keypad <= MAX_KEYS):
             raise SpecError(f"{where}: keypad must be True, or a count of digits up to {MAX_KEYS}.")
         if not self.assign:
             raise SpecError(f"{where}: keypad needs a field for the digits, as assign=[...].")
@@ -261,10 +267,10 @@ class Repeat:
     into: str | None = None
 
     def __post_init__(self) -> None:
-        _freeze(self, "Repeat", steps=(TaskSpec,))
+        freeze(self, "Repeat", steps=(TaskSpec,))
         if not self.steps:
             raise SpecError("Repeat: give it at least one step.")
-        _check_function(f"Repeat of {self.steps[0].name!r}", "again", self.again)
+        check_function(f"Repeat of {self.steps[0].name!r}", "again", self.again)
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,14 +292,14 @@ class TaskGroupSpec(Node):
     def __post_init__(self) -> None:
         _check_name(self.name)
         where = f"Group {self.name!r}"
-        _freeze(self, where, steps=(TaskSpec, Repeat))
+        freeze(self, where, steps=(TaskSpec, Repeat))
         names = [step.name for step in steps_of(self)]
         if not names:
             raise SpecError(f"{where}: give it at least one step.")
-        _check_unique(where, "step", names)
+        check_unique(where, "step", names)
         self._check_ways(where)
         if not isinstance(self.non_blocking, bool):
-            _freeze(self, where, non_blocking=(str, TaskSpec))
+            freeze(self, where, non_blocking=(str, TaskSpec))
         if unknown := non_blocking_names(self) - set(names):
             raise SpecError(f"{where}: non_blocking names {min(unknown)!r}. Choose from {names}.")
 
@@ -329,10 +335,10 @@ class AgentSpec:
         where = "AgentSpec"
         if not isinstance(self.prompt, str):
             raise SpecError(f"{where}: prompt must be a string. Pass tasks as tasks=[...].")
-        _freeze(self, where, tasks=(TaskSpec, TaskGroupSpec), tools=(object,))
+        freeze(self, where, tasks=(TaskSpec, TaskGroupSpec), tools=(object,))
         _check_tools(where, self.tools)
         names = [task.name for task in self.tasks]
-        _check_unique(where, "task or tool", [*names, *map(tool_name, self.tools)])
+        check_unique(where, "task or tool", [*names, *map(tool_name, self.tools)])
         if start_name(self) not in (None, *names):
             raise SpecError(f"{where}: start names {start_name(self)!r}. Add it to tasks.")
         groups = groups_of(self)
@@ -350,9 +356,9 @@ class AgentSpec:
             if step.history == "summary" and not summarizer:
                 raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
         _check_targets(self)
-        _check_on_enter(where, self.on_enter)
-        _check_language(where, self.language)
-        _check_timezone(where, self.timezone)
+        check_on_enter(where, self.on_enter)
+        check_language(where, self.language)
+        check_timezone(where, self.timezone)
 
 
 # A spec takes several spellings of most things. These give the library one.
@@ -367,7 +373,7 @@ def rules_of(task: TaskSpec) -> Mapping[str, FinishRule]:
     """A task's `finish`, by tool name."""
     assert not isinstance(task.finish, FinishRule)
     names = [tool_name(rule.tool) for rule in task.finish]
-    _check_unique(f"Task {task.name!r}", "closing tool", names)
+    check_unique(f"Task {task.name!r}", "closing tool", names)
     return dict(zip(names, task.finish, strict=True))
 
 
@@ -413,8 +419,12 @@ def _check_targets(agent: AgentSpec) -> None:
     """Every edge must lead to a task, and following `then` must come to an end."""
     groups = {group.name: group for group in groups_of(agent)}
     for group in groups.values():
+        if group.name in EXITS:
+            raise SpecError(f"Task {group.name!r}: then and on_fail use that word. Rename it.")
         nodes: list[TaskSpec | TaskGroupSpec] = [group, *steps_of(group)]
         for node in nodes:
+            if node.on_fail and name_of(node.on_fail) == group.name:
+                raise SpecError(f"Task {node.name!r}: on_fail must lead out of {group.name!r}.")
             for option in ("then", "on_fail", "opened_by"):
                 target = getattr(node, option)
                 known = [*groups, *(() if option == "opened_by" else EXITS)]
@@ -444,32 +454,6 @@ def _check_targets(agent: AgentSpec) -> None:
                 )
 
 
-def _is_a_count(value: object) -> bool:
-    return type(value) is int and value > 0
-
-
-def _check_function(where: str, name: str, function: object) -> None:
-    if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
-        raise SpecError(f"{where}: {name} must be a plain function of the CallState.")
-
-
-def _check_on_enter(where: str, function: object) -> None:
-    if not (function is None or callable(function)):
-        raise SpecError(f"{where}: on_enter must be an async function that takes the call's flows.")
-
-
-def _freeze(spec: object, where: str, **kinds: tuple[type, ...]) -> None:
-    for name, allowed in kinds.items():
-        items = getattr(spec, name)
-        if isinstance(items, str) or not isinstance(items, Collection):
-            raise SpecError(f"{where}: {name} must be a list. Write {name}=[...].")
-        for item in items:
-            if not isinstance(item, allowed):
-                wanted = " or ".join(kind.__name__ for kind in allowed)
-                raise SpecError(f"{where}: {name} takes {wanted} objects, not {item!r}.")
-        object.__setattr__(spec, name, tuple(items))
-
-
 def _check_name(name: object) -> None:
     # The strictest provider's rule for a tool name.
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
@@ -480,47 +464,14 @@ def _check_name(name: object) -> None:
         raise SpecError(f"Task {name!r}: that is a built-in tool's name. Rename it.")
 
 
-def _check_language(where: str, tag: str) -> None:
-    try:
-        # The default is known to be good, and looking it up would load Babel.
-        if tag != "en":
-            Language.of(tag).locale  # noqa: B018
-    except Exception:
-        raise SpecError(
-            f'{where}: unknown language {tag!r}. Use a tag like "es" or "en-GB".'
-        ) from None
-
-
-def _check_timezone(where: str, name: str | None) -> None:
-    try:
-        if name is not None:
-            ZoneInfo(name)
-    except KeyError, ValueError, OSError, TypeError:
-        raise SpecError(
-            f'{where}: unknown timezone {name!r}. Use a name like "Europe/Madrid".'
-        ) from None
-
-
-def _check_unique(where: str, kind: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise SpecError(f"{where}: the {kind} {name!r} appears twice. Keep one, or rename it.")
-
-
 def _check_tools(where: str, tools: Sequence[AppTool]) -> None:
     for tool in tools:
         name = tool_name(tool)
         if name in RESERVED_NAMES:
             raise SpecError(f"{where}: {name!r} is a built-in tool's name. Rename your tool.")
-        if not hasattr(tool, "properties") and not _is_direct_function(tool):
+        if not hasattr(tool, "properties") and not is_direct_function(tool):
             raise SpecError(
                 f"{where}: the tool {name!r} must be a FunctionSchema, "
                 "or an async function whose first parameter is named params."
             )
-    _check_unique(where, "tool", map(tool_name, tools))
-
-
-def _is_direct_function(tool: object) -> bool:
-    if not inspect.iscoroutinefunction(tool):
-        return False
-    return next(iter(inspect.signature(tool).parameters), None) == "params"
+    check_unique(where, "tool", map(tool_name, tools))

@@ -13,6 +13,7 @@ from pipecat_unmute import (
     CallHooks,
     CallState,
     FinishRule,
+    Repeat,
     SpecError,
     TaskGroupSpec,
     TaskSpec,
@@ -30,6 +31,15 @@ def task(**options):
 def bound(*steps, prompt=""):
     spec = AgentSpec(prompt, tasks=[TaskGroupSpec("book", when="Always.", steps=steps)])
     return UnmuteFlows(spec, state=CallState(Booking))
+
+
+def tasks(**options):
+    each = [TaskSpec(name, "Ask.", when="Always.", **own) for name, own in options.items()]
+    return UnmuteFlows(AgentSpec(tasks=each), state=CallState(Booking))
+
+
+def has_day(state):
+    return state.values.day
 
 
 async def finish(params): ...
@@ -57,10 +67,10 @@ async def book(params): ...
             "give the closing tool 'pay' its handler",
         ),
         (lambda: FinishRule("pay", ["ok"]), "give success as a dict"),
-        (lambda: TaskGroupSpec("book", steps=["choose_day"]), "steps takes TaskSpec objects"),
+        (lambda: TaskGroupSpec("book", steps=["choose_day"]), "steps takes TaskSpec or Repeat"),
         (lambda: TaskGroupSpec("book", steps=[]), "'book': give it at least one step"),
         (lambda: TaskGroupSpec("book", steps=[DAY, DAY]), "'choose_day' appears twice"),
-        (lambda: TaskGroupSpec("book", steps=[DAY], then="stop"), "then must be"),
+        (lambda: TaskGroupSpec("book", steps=[DAY], then=3), "then must be"),
         (lambda: TaskGroupSpec("book", steps=[DAY], non_blocking=[NAME]), "names 'take_name'"),
         (lambda: AgentSpec([DAY]), "prompt must be a string"),
         (lambda: AgentSpec(tasks=[DAY]), "'choose_day' never starts"),
@@ -84,6 +94,25 @@ async def book(params): ...
             lambda: bound(task(tools=[RESERVE]), Diary().closing_step()),
             "'reserve' is also offered with no FinishRule",
         ),
+        (lambda: agent(then="pay"), "'book': then names 'pay'.*choose from: book, return, end"),
+        (lambda: agent(task(on_fail=NAME)), "'ask': on_fail names 'take_name'"),
+        (lambda: agent(on_fail="book"), "on_fail must lead out of 'book'"),
+        (lambda: agent(requires=has_day, opened_by="end"), "opened_by names 'end'"),
+        (lambda: agent(task(then="end")), "give then, prompt, language and on_enter to its group"),
+        (lambda: task(opened_by="book"), "opened_by needs the gate"),
+        (lambda: task(requires=book), "requires must be a plain function"),
+        (lambda: task(max_attempts=0), "max_attempts must be a number above 0"),
+        (lambda: tasks(end={}), "'end': then and on_fail use that word"),
+        (lambda: tasks(a={"then": "b"}, b={"then": "a"}), "a -> b -> a has no way out"),
+        (lambda: tasks(a={"requires": has_day}), "nothing opens its gate, which reads 'day'"),
+        (lambda: tasks(a={"requires": has_day, "assign": ["day"]}), "nothing opens its gate"),
+        (
+            lambda: tasks(
+                a={"requires": has_day, "opened_by": "b"}, b={"requires": has_day, "opened_by": "a"}
+            ),
+            "its gate needs b -> a, so it never opens",
+        ),
+        (lambda: bound(Repeat([NAME], again=lambda state: True)), "has no way out"),
         (lambda: UnmuteFlows(DAY, state=CallState(Booking)), "Pass an AgentSpec"),
     ],
 )
