@@ -93,6 +93,9 @@ def declined(scene: Scene) -> list[str]:
     said = scene.hearing.latest()
     if not _refuses(scene, said) or likely.has_values_of(scene, step):
         return []
+    if step.required and said.utterance.only_asks:
+        # "Can I skip it?" wants an answer, and the caller may yet give the value.
+        return []
     asked = [a.variable for a in step.assigns if not step.tools or step.is_tool_input(a.variable)]
     return [name for name in asked if said.spans_of(name)] or asked
 

@@ -1,5 +1,6 @@
 """Whether a gate is open, and which task opens it. Only the app, a tool or the caller can."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pipecat_unmute.errors import SpecError
@@ -10,9 +11,10 @@ from pipecat_unmute.steps.plan import Plan, Step
 
 
 class Shut(NamedTuple):
-    """A gate that does not hold, and the task that could open it."""
+    """A gate that does not hold, the task that could open it, and the fields that it read."""
 
     opener: str | None
+    reads: Sequence[str]
 
 
 class Gates:
@@ -42,8 +44,20 @@ class Gates:
 
     def still_needs(self, task: str) -> bool:
         """Whether a gate that this task should open would be shut if it finished now."""
-        after = Gates(self._plan, self._state, finishing=task)
-        return any(after._weigh(gate, owner) == Shut(task) for gate, owner in self._all)
+        return any(not is_open for _, is_open in self._gates_of_opener(task))
+
+    def was_in_vain(self, task: str) -> bool:
+        """Whether finishing now would leave shut the gate that the caller waits at, or else all."""
+        gates = self._gates_of_opener(task)
+        if awaited := [is_open for owner, is_open in gates if owner in self._record.waiting[-1:]]:
+            return not all(awaited)
+        return bool(gates) and not any(is_open for _, is_open in gates)
+
+    def steps_checked_by(self, step: Step) -> list[Step]:
+        """The earlier steps that only collect what a step's tools take."""
+        taken = step.reads.union(*step.parameters.values()) if step.tools else frozenset()
+        earlier = self._plan.steps[step.task][: step.index]
+        return [other for other in earlier if not other.tools and other.variables & taken]
 
     def check(self) -> None:
         """Raise `SpecError` for a gate that nothing opens, as far as the call's start shows."""
@@ -68,14 +82,31 @@ class Gates:
                         f"Task {task!r}: its gate needs {' -> '.join(path[1:])}, so it never opens."
                     )
 
+    def _gates_of_opener(self, task: str) -> list[tuple[str, bool]]:
+        """Whose gates a task is there to open, and whether each holds if it finishes now."""
+        after = Gates(self._plan, self._state, finishing=task)
+        writes = {name for step in self._plan.steps[task] for name in step.writes}
+        gates = []
+        for gate, owner in self._all:
+            result = after._evaluate(gate, owner)
+            if result.value and not gate.opened_by:
+                is_its_gate = owner != task and not writes.isdisjoint(result.reads)
+            else:
+                is_its_gate = after._opener(gate, owner, result) == task
+            if is_its_gate:
+                gates.append((owner, bool(result.value)))
+        return gates
+
     def _weigh(self, gate: Node, task: str) -> Shut | None:
         result = self._evaluate(gate, task)
-        return None if result.value else Shut(self._opener(gate, task, result))
+        return None if result.value else Shut(self._opener(gate, task, result), result.reads)
 
     def _evaluate(self, gate: Node, task: str) -> Result:
         assert gate.requires
         hidden = {name for name in self._record.origins if not self._counts(name, gate, task)}
-        return evaluate(gate.requires, self._state, without=hidden)
+        result = evaluate(gate.requires, self._state, without=hidden)
+        # A value that cannot open a gate can still shut it, as `blocked` does `not blocked`.
+        return evaluate(gate.requires, self._state) if result.value and hidden else result
 
     def _counts(self, name: str, gate: Node, task: str) -> bool:
         """Whether a gate may go by a value. One that rests on the model's word counts as unset."""
@@ -86,7 +117,10 @@ class Gates:
         steps = self._plan.steps_by_name.get(origin.step or "", ())
         for step in steps:
             progress = None if step.task == self._finishing else record.tasks.get(step.task)
-            is_of_this_run = progress is not None and step.name in progress.done
+            done = progress.done if progress else []
+            # A new run may have taken another caller's name, which the last verdict was not about.
+            is_being_redone = bool(done) and step.task != task and len(steps) == 1
+            is_of_this_run = step.name in done or is_being_redone
             # A task's own answers open only its steps' gates, and another's count once it is over.
             if is_of_this_run and (step.task != task or isinstance(gate, TaskGroupSpec)):
                 return False

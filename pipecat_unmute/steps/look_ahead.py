@@ -1,6 +1,6 @@
 """Guesses the request that follows the one in flight. A wrong guess is only ever discarded."""
 
-from pipecat_unmute.spec import EXITS
+from pipecat_unmute.spec import EXITS, TaskSpec
 from pipecat_unmute.steps import corrections, early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
@@ -26,22 +26,29 @@ def guess(scene: Scene) -> Ask | None:
     needs_a_yes = passed or scene.route.unagreed(task)
     if (needs_a_yes and upcoming is None) or not _opening_is_known(scene, upcoming, passed):
         return None
-    if not _way_is_known(scene, task, upcoming):
+    if not _way_is_known(scene, task, upcoming) or _may_be_gated(scene, [*passed, upcoming]):
         return None
     return requests.reply(scene, scene.next_visit(upcoming or scene.after_last_step(task)))
 
 
 def _way_is_known(scene: Scene, task: str, upcoming: Step | None) -> bool:
-    """Whether no gate, loop, branch or change of voice lies between here and there."""
+    """Whether no loop, branch or change of voice lies between here and there."""
     current = scene.visit.step
     if current and current.loop and not (upcoming and upcoming.loop is current.loop):
         return False
     if upcoming:
-        # A gated step's instructions must not reach the model while the gate is shut.
-        is_open = not (scene.route.gates.before(upcoming) or upcoming.choices)
-        return is_open and not scene.changes_voice(task)
+        return not (upcoming.choices or scene.changes_voice(task))
     has_an_edge = scene.record.waiting or scene.plan.groups[task].then not in EXITS
     return not (has_an_edge or scene.changes_voice(None) or scene.plan.groups[task].prompt)
+
+
+def _may_be_gated(scene: Scene, steps: list[Step | None]) -> bool:
+    """The model must not see instructions behind a gate that is shut, or may be about to."""
+    for step in filter(None, steps):
+        has_own_gate = any(isinstance(gate, TaskSpec) for gate in step.gates)
+        if has_own_gate or scene.route.gates.before(step):
+            return True
+    return False
 
 
 def _reopened_step(scene: Scene) -> Ask | None:

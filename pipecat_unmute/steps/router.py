@@ -56,7 +56,15 @@ class Router:
         if upcoming is None:
             return self._finish(task, hops)
         if shut := self._route.gates.before(upcoming):
+            checking = self._last_check(task)
+            if checking and not checking.acts and not checking.writes.isdisjoint(shut.reads):
+                return self._try_again(checking, hops)
             return self._through_gate(task, shut.opener, hops)
+        if upcoming.is_look_up and not self._route.awaits_closing_tool(upcoming):
+            # The snapshot was stored before its result was saved.
+            self._books.run_again(upcoming)
+        if self._has_failed(upcoming):
+            return self.stop(upcoming, "failed", hops)
         return upcoming
 
     def stop(self, step: Step, outcome: Literal["failed", "declined"], hops: int = 0) -> Place:
@@ -81,13 +89,13 @@ class Router:
 
     def _finish(self, task: str, hops: int) -> Place:
         scene = self._scene
-        if checking := self._failed_check(task):
-            self._books.run_again(checking)
-            if self._route.has_no_tries_left(checking):
-                return self.stop(checking, "failed", hops)
-            return self.onward(task, None, hops)
+        checking = self._last_check(task)
+        if checking and self._route.gates.was_in_vain(task):
+            return self._try_again(checking, hops)
         back = scene.after_last_step(task)
-        self._books.reset_tries(scene.plan.steps[task])
+        # While a gate stays shut, a new run must not bring new attempts at it.
+        if not (checking and self._route.gates.still_needs(task)):
+            self._books.reset_tries(scene.plan.steps[task])
         self._books.complete_task(task)
         scene.turn.ended_tasks.add(task)
         if self._record.waiting:
@@ -97,11 +105,30 @@ class Router:
             return replace(back, ends_call=target == "end" and not back.ran_no_step)
         return self.start(target, hops + 1)
 
-    def _failed_check(self, task: str) -> Step | None:
-        """The step that ended with a verdict such as `verified=False`, which used an attempt."""
-        steps = reversed(self._scene.plan.steps[task])
-        step = next((s for s in steps if s.tools and not s.acts and self._route.tries(s)), None)
-        return step if step and self._route.gates.still_needs(task) else None
+    def _last_check(self, task: str) -> Step | None:
+        """The last step that has ended, and whose tool has had one of the caller's attempts."""
+        route = self._route
+        for step in reversed(self._scene.plan.steps[task]):
+            own = [step, *route.gates.steps_checked_by(step)] if step.tools else []
+            if route.is_done(step) and any(map(route.tries, own)):
+                return step
+        return None
+
+    def _try_again(self, checking: Step, hops: int) -> Place:
+        """A step has ended on a verdict such as `verified=False`, which is one attempt missed."""
+        self._books.run_again(checking)
+        # The same answers would only get the same verdict.
+        for step in self._route.gates.steps_checked_by(checking):
+            self._books.run_again(step)
+        if self._route.has_no_tries_left(checking):
+            return self.stop(checking, "failed", hops)
+        return self.onward(checking.task, None, hops)
+
+    def _has_failed(self, step: Step) -> bool:
+        """Whether a step would ask in vain, as in a call that is resumed after its last attempt."""
+        route = self._route
+        may_have_acted = step.name in route.progress(step.task).closed or route.is_in_doubt(step)
+        return route.has_no_tries_left(step) and not (may_have_acted or self._record.hold)
 
     def _then(self, task: str) -> str:
         then = self._scene.plan.groups[task].then
