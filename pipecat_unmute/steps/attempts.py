@@ -93,7 +93,7 @@ def declined(scene: Scene) -> list[str]:
     said = scene.hearing.latest()
     if not _refuses(scene, said) or likely.has_values_of(scene, step):
         return []
-    if step.required and said.utterance.only_asks:
+    if step.required and said.utterance.asks:
         # "Can I skip it?" wants an answer, and the caller may yet give the value.
         return []
     asked = [a.variable for a in step.assigns if not step.tools or step.is_tool_input(a.variable)]
