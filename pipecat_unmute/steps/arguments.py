@@ -93,6 +93,9 @@ def _choose(scene: Scene, name: str, given: Json, known: Json) -> Any:
     """The model's value, unless it is a miscopy of the state's or of what the caller just said."""
     if given[name] == known.get(name) or name in scene.plan.inferred:
         return given[name]
+    if name in known and _was_looked_up(scene, name):
+        # An earlier run's price is in a tool's result too, but only the latest one holds.
+        return known[name]
     backing = weighing.backing_of(scene, name, given)
     belongs_to_a_tool = name in scene.hearing.from_tools or _was_a_result(scene, name)
     if name in known and belongs_to_a_tool and backing != "tool" and _is_final(scene, name):
@@ -109,6 +112,12 @@ def _choose(scene: Scene, name: str, given: Json, known: Json) -> Any:
         # A secret is never read back, so nothing else would catch a wrong one.
         raise InvalidValue(wording.SAY_AGAIN.format(name=name))
     return given[name]
+
+
+def _was_looked_up(scene: Scene, name: str) -> bool:
+    step = scene.route.step_that_saved(name)
+    is_a_result = step is not None and step.is_look_up and not step.is_tool_input(name)
+    return is_a_result and _is_final(scene, name)
 
 
 def _was_a_result(scene: Scene, name: str) -> bool:

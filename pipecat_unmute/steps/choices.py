@@ -1,6 +1,6 @@
 """The values that an `Assign(choices=...)` allows at this moment of the call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json, Tool
 from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
+from pipecat_unmute.steps.conditions import evaluate
 from pipecat_unmute.steps.plan import Plan, Step, argument_of
 from pipecat_unmute.values import choosing
 from pipecat_unmute.values.given import read_given
@@ -36,12 +37,24 @@ class Choices:
         schema = self.schema_of_one(name)
         try:
             given = list(islice(step.choices[name](self._state) or (), limits.MAX_CHOICES))
-            return [read_given(name, choice, schema, self._ledger.reader) for choice in given]
+            clean = [read_given(name, choice, schema, self._ledger.reader) for choice in given]
+            return [c for i, c in enumerate(clean) if c is not None and c not in clean[:i]]
         except Exception as error:
             logger.error(
                 f"choices of {name!r} failed with {type(error).__name__}, so there are none."
             )
             return []
+
+    def depend_on(self, step: Step) -> set[str]:
+        """The fields that a step's choices are made from."""
+        return {name for give in step.choices.values() for name in self._reads(give)}
+
+    def _reads(self, give: Callable[[CallState[Any]], Iterable[object] | None]) -> Iterable[str]:
+        # A generator reads nothing until it is run.
+        def run(state: CallState[Any]) -> list[object]:
+            return list(islice(give(state) or (), limits.MAX_CHOICES))
+
+        return evaluate(run, self._state).reads
 
     def schema_of_one(self, name: str) -> Json:
         """What one choice is. A list field takes several."""

@@ -45,6 +45,8 @@ def on_call_that_waits(scene: Scene, call: ToolCall) -> list[Decision]:
     """Read a call back, unless it ignores an answer that the caller has taken back."""
     if revised := revisions(scene, call):
         return [*revised, EndStep("went_back")]
+    if corrected := _corrections_by_a_look_up(scene, call):
+        return [*corrected, EndStep("went_back")]
     changed = arguments.changes(scene, call).keys()
     for earlier in scene.route.earlier(scene.step):
         is_mended_by_call = not earlier.tools and not changed.isdisjoint(earlier.variables)
@@ -56,14 +58,31 @@ def on_call_that_waits(scene: Scene, call: ToolCall) -> list[Decision]:
 
 
 def revisions(scene: Scene, call: ToolCall) -> list[Reopen]:
-    """The answers that a call changes, and that a look-up has used. It must run again first."""
+    """The answers that a call changes, and that a look-up or some choices were based on.
+
+    What came of the old ones is out of date, so the call cannot run as it is.
+    """
     earlier = scene.route.earlier(scene.step)
-    looked_up = {name for step in earlier if step.is_look_up for name in step.reads}
-    changed = only(arguments.changes(scene, call), looked_up) if looked_up else {}
+    basis = {name for step in earlier if step.is_look_up for name in step.reads}
+    basis.update(name for step in earlier for name in scene.route.choices.depend_on(step))
+    changed = only(arguments.changes(scene, call), basis) if basis else {}
+    unasked = changed.keys() - {name for step in earlier for name in step.variables}
     return [
         Reopen(step, Correction(only(changed, step.variables), by_model=True))
         for step in earlier
-        if not step.variables.isdisjoint(changed)
+        if step.variables & changed.keys() or (step.is_look_up and step.reads & unasked)
+    ]
+
+
+def _corrections_by_a_look_up(scene: Scene, call: ToolCall) -> list[Reopen]:
+    """A look-up needs no yes, so each new value in its call goes to the step that asked for it."""
+    if not scene.step.is_look_up or scene.step.rules[call.name].confirm:
+        return []
+    changed = arguments.changes(scene, call)
+    return [
+        Reopen(step, Correction(only(changed, step.variables), by_model=True))
+        for step in scene.route.earlier(scene.step)
+        if step.variables & changed.keys() and not (step.tools or scene.route.acted_on(step))
     ]
 
 
@@ -115,7 +134,8 @@ def on_success(
     if ruling.outcome == "refused":
         return [*corrected, *_stay_open(scene, call, used, ruling.reason)]
     decisions = [*corrected, *ruling.decisions, EndStep("finished")]
-    if line := step.rules[call.name].say:
+    is_outdated = step.is_look_up and scene.must_go_back
+    if (line := step.rules[call.name].say) and not is_outdated:
         decisions.append(SayResult(line, _named(call, result.public), must_reply))
     return decisions
 

@@ -25,7 +25,8 @@ def on_words(scene: Scene, turns: int) -> Sequence[Decision]:
 def taken_back(scene: Scene, turns: int) -> list[Reopen]:
     """Reopen the steps whose answers the caller's last turns plainly take back."""
     step = scene.visit.step
-    if step is None or scene.closing_call or not scene.route.earlier(step):
+    # A look-up that is running makes nothing final, so the caller can still change its input.
+    if step is None or (scene.closing_call and step.acts) or not scene.route.earlier(step):
         return []
     said = _last_words(scene, turns)
     if not _may_object(scene, said.utterance):
@@ -106,11 +107,15 @@ def _earlier_answers(scene: Scene, step: Step) -> Iterator[tuple[Step, str, Any]
 
 def _is_at_read_back(scene: Scene) -> bool:
     """Whether the caller's words are about their earlier answers, having heard those back."""
-    if scene.step.is_look_up and scene.visit.last_tool_failed:
-        # After "Seven is full, but eight is free", the words "Eight, then" change the time.
+    if _found_nothing(scene):
+        # After "Seven is full, but eight is free", the words "8 pm, then" change the time.
         return True
     pending = scene.visit.read_back
     return pending is not None and (pending.proposal is None or pending.is_of_early_values)
+
+
+def _found_nothing(scene: Scene) -> bool:
+    return scene.step.is_look_up and scene.visit.last_tool_failed
 
 
 def _may_object(scene: Scene, said: Utterance) -> bool:
@@ -163,6 +168,9 @@ def _is_replaced(scene: Scene, name: str, part: Part, said: Mentions) -> bool:
     if part.kind == "time" and not said.clock_times:
         # In "No, make it 4" the number is an hour only if nothing else could take it.
         return not (_takes_free_text(scene) or _takes(scene, _variables(scene), "number"))
+    if part.kind == "number" and said.times and _found_nothing(scene):
+        # "Eight, then" is more likely an hour that was just offered than a larger party.
+        return False
     # A number can be part of anything: "No, it's 12 Oak Street".
     is_in_a_text = _takes_free_text(scene) or _other_words(said.utterance, rivals) > 1
     return not (part.kind == "number" and is_in_a_text)

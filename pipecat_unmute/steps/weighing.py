@@ -110,13 +110,17 @@ def parts_of(scene: Scene, name: str, value: Any) -> list[Part]:
 def heard_instead(scene: Scene, name: str, value: Any, *, is_wrong: bool = False) -> Any:
     """What the caller's last words plainly ask for in place of a value, or None."""
     parts = parts_of(scene, name, value)
-    if len(parts) != 1 or isinstance(value, list | dict):
-        return None
     said = scene.hearing.latest()
-    if said.utterance.only_asks:
+    if isinstance(value, list | dict) or said.utterance.only_asks:
         return None
-    if (found := picked(scene, name, said)) and {name: found.value} not in scene.visit.declined:
-        return None if found.value == value else found.value
+    if scene.visit.step and name in scene.step.choices:
+        # "After two" names a choice too, so only a plain pick overrules the model.
+        found = picked(scene, name, said)
+        if found is None or found.value == value or {name: found.value} in scene.visit.declined:
+            return None
+        return found.value if choosing.is_all_of(found, said) else None
+    if len(parts) != 1:
+        return None
     is_wrong = is_wrong or {name: value} in scene.visit.declined
     heard = evidence.heard_instead(parts[0], said, scene.reader.today, is_wrong=is_wrong)
     return None if {name: heard} in scene.visit.declined else heard

@@ -15,9 +15,10 @@ class AnswerWords:
         objects: Words that can end a yes after an okay or a request, as in "I'd like that".
         unfinished: Words that cannot end a reply, even as part of a date or a time.
         not_plain: Patterns of replies whose words are harmless only one by one. They match the
-            reply's words, with its value as <date>, <time>, <number> or <choice>.
+            reply's words, with its value as <date>, <time>, <number>, <choice> or <place>.
         options: Words for one of several offers, as in "the second option".
         last: The words for the last of them.
+        linking: Verbs that make a choice the subject of a remark, as in "Lee is away".
         stand_ins: Words that can follow a choice in place of a noun, as in "the large one".
         joining: Words that join two things in a question, beside "or".
         past: Matches a question or a reply about the past.
@@ -47,6 +48,7 @@ class AnswerWords:
     not_plain: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     last: tuple[str, ...] = ()
+    linking: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()
     joining: tuple[str, ...] = ()
     past: str = "(?!)"
@@ -126,6 +128,7 @@ _BOOKING = "(appointment|booking|reservation|plan)"
 _ENGLISH_ANSWERS = AnswerWords(
     options=("one", "option", "choice", "slot", "number"),
     last=("last", "latter"),
+    linking=("is", "was", "has", "are", "were"),
     framing=(
         *("like", "love", "want", "wanted", "say", "go", "going", "come", "coming", "get", "have"),
         *("take", "book", "reserve", "schedule", "set", "put", "make", "use", "try", "best"),
@@ -156,6 +159,8 @@ _ENGLISH_ANSWERS = AnswerWords(
         rf"\b(at|on|in|the) <number>|<number> (k|{_BOOKING}|of(?! us| them))\b",
         r"\b(go|going|come|coming|be|im|am|me)( \w+)? with <number>|^with <number>|^me <number>",
         r"<number>( \w+)?( \w+ing| are)? with\b",
+        # "At last" and "a second" are no places in a list.
+        r"\b(at|a) <place>",
         # "I'm good" declines.
         rf"\b(im|am|were|are) {_FINE}\b(?! (with|\w+ing)\b)",
     ),
@@ -185,6 +190,7 @@ _ENGLISH_ANSWERS = AnswerWords(
 _SPANISH_ANSWERS = AnswerWords(
     options=("opcion", "numero"),
     last=("ultimo", "ultima"),
+    linking=("esta", "estan", "es", "ya", "tiene"),
     framing=("ponga", "pongame", "seria", "somos", "seremos", "solo", "fue"),
     endings=("favor", "gracias", "mi", "senor", "senora", "entonces", "solo"),
     unfinished=("el", "la", "las", "a", "de", "del", "en", "y", "con", "por", "para", "que"),
@@ -192,6 +198,7 @@ _SPANISH_ANSWERS = AnswerWords(
         r"\b(y|ya|todos|datos)\b|\b(la|para) una\b|> .*\b(una?|quiero|quisiera|necesito)\b",
         r"\b(ese|esa|muy|al|de|del) <|\b(un|la|los) <date>",
         r"\b(las?|el|en|yo) <number>|\bcon\b.*<number>|<number>(.*\bcon| de)\b",
+        r"\b(por|un) <place>",
         r"\bestoy bien\b|\basi esta bien\b|\besta bien asi\b",
     ),
     joining=("y",),

@@ -1,0 +1,1 @@
+"""Flows that most phone lines have, written as a user would write them."""
