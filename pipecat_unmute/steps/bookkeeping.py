@@ -167,6 +167,12 @@ class Bookkeeper:
         if not self._route.is_rerun(step):
             self._route.progress(step.task).redo.append(step.name)
 
+    def look_up_again(self, step: Step) -> None:
+        """A step had nothing to offer. The look-ups before it may find something by now."""
+        for earlier in self._route.earlier(step):
+            if earlier.is_look_up:
+                self.reopen_readers(self._outdate(earlier), by=earlier)
+
     def reopen_readers(self, changed: Collection[str], by: Step | None = None) -> None:
         """Ask again the steps that read a changed value. In `by`'s task, only the later ones."""
         changed = set(changed)
@@ -414,7 +420,7 @@ class Bookkeeper:
         record.confirmed += [n for n in save.values if n in save.confirmed and n not in unsure]
         record.declined = [name for name in record.declined if name not in save.values]
         record.from_tools = [name for name in record.from_tools if name not in save.values]
-        record.from_tools += sorted(save.from_tools)
+        record.from_tools += sorted(save.returned)
         # A value that a closing tool only took as it stood still comes from where it did.
         own = [name for name in save.values if name in step.variables or name in changed]
         record.origins |= dict.fromkeys(own, Origin(save.source, step.name))

@@ -88,6 +88,7 @@ class Save:
     Attributes:
         provisional: Those that are undone unless the caller agrees to a read-back.
         from_tools: Those whose evidence is a tool's result.
+        returned: Those of them that the step's tool gave as that very field, so a gate counts them.
         left_out: What the model gave and code replaced or removed.
     """
 
@@ -99,6 +100,7 @@ class Save:
     confirmed: Collection[str] = ()
     provisional: Collection[str] = ()
     from_tools: Collection[str] = ()
+    returned: Collection[str] = ()
     left_out: Json = field(default_factory=dict)
 
 
@@ -217,9 +219,10 @@ class HoldFinish:
 
 @dataclass(frozen=True)
 class RunTools:
-    """Have the host run the app's tools."""
+    """Have the host run the app's tools. `is_the_reply` if code made the calls in place of one."""
 
     calls: Sequence[ToolCall]
+    is_the_reply: bool = False
 
 
 # Read-backs.

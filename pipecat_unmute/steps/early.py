@@ -132,6 +132,9 @@ def is_taken_back(scene: Scene, values: Json) -> bool:
 def _corrections_in(scene: Scene, call: ToolCall, source: Source) -> list[Reopen]:
     """To "Dana, and make it Friday", a model may put the new day in the name's `finish`."""
     earlier = scene.route.earlier(scene.step)[-limits.NEARBY_STEPS :]
+    if scene.step.loop and not scene.hearing.latest().utterance.has("change", "no", "negation"):
+        # In "Yes, a salad too", the salad is the next item, and must not replace this one.
+        earlier = [step for step in earlier if step.loop is not scene.step.loop]
     own = scene.step.finish.parameters["properties"]
     extras = scene.extras.of_steps(step for step in earlier if scene.route.saved_by(step))
     extras = {name: extra for name, extra in extras.items() if name not in own}

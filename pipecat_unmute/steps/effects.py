@@ -108,7 +108,9 @@ class Effects:
                 self._machine.withdraw_finish()
             case do.HoldFinish(call):
                 turn.held_finish = call
-            case do.RunTools(calls):
+            case do.RunTools(calls, is_the_reply):
+                if is_the_reply:
+                    self._machine.move_reply("not_needed")
                 self._run_tools(calls)
 
             case do.PutToCaller(read_back):

@@ -62,7 +62,7 @@ def run_tool(scene: Scene) -> list[Decision]:
     return (
         read_back.of_call(scene, call)
         if scene.step.rules[call.name].confirm
-        else [RunTools([call])]
+        else [RunTools([call], is_the_reply=True)]
     )
 
 

@@ -557,11 +557,11 @@ class Machine:
             self._report_corrections()
         elif has_not_ended:
             self.books.mark_done(step)
-            self.books.reset_tries([step])
+            self._reset_tries(step)
             scene.failed_steps += [step.name] if outcome == "failed" else []
         elif outcome == "finished" and not step.tools:
             # A tool's verdict may yet leave a gate shut, so those tries count until the task ends.
-            self.books.reset_tries([step])
+            self._reset_tries(step)
         self._close_visit(outcome)
         if scene.has_ended:
             scene.visit = Visit(None)
@@ -579,6 +579,15 @@ class Machine:
         step = self._scene.step
         self._close_visit("left")
         self._go_to(self._router.onward(step.task, after=step))
+
+    def _reset_tries(self, step: Step) -> None:
+        """A step has its attempts again, unless they are guesses at a gate that is still shut."""
+        route = self._scene.route
+        if not route.tries(step):
+            return
+        is_checked = any(step in route.gates.steps_checked_by(s) for s in route.later(step))
+        if not ((step.tools or is_checked) and route.gates.still_needs(step.task)):
+            self.books.reset_tries([step])
 
     def _leave_task(self) -> None:
         self.books.leave_task()

@@ -44,7 +44,8 @@ def or_run(scene: Scene, call: ToolCall) -> list[Decision]:
         and not scene.visit.read_back
     ):
         counted = attempts.on_tools(scene, [call])
-        return counted if EndStep("failed") in counted else [*counted, RunTools([call])]
+        run = RunTools([call], is_the_reply=True)
+        return counted if EndStep("failed") in counted else [*counted, run]
     return of_call(scene, call)
 
 

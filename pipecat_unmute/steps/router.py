@@ -42,6 +42,9 @@ class Router:
         if self._books.start_task(task):
             scene.hearing.start_afresh(scene.visit.turns)
         scene.failed_steps = []
+        upcoming = self._route.likely_next(task, None)
+        if upcoming and self._route.choices.has_none(upcoming):
+            self._books.look_up_again(upcoming)
         return self.onward(task, None, hops)
 
     def onward(self, task: str, after: Step | None, hops: int = 0) -> Place:

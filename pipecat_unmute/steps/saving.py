@@ -138,6 +138,7 @@ def _accept(
         except InvalidValue as error:
             decisions = [*_report_left_out(scene, weighed), NoteUnproven(unproven)]
             return Ruling("refused", proposal, decisions, str(error))
+    from_tools = {name for name in values if weighed.backings.get(name) == "tool"}
     save = Save(
         scene.step,
         values,
@@ -145,7 +146,8 @@ def _accept(
         source,
         confirmed=confirmed,
         provisional=weighed.unproven,
-        from_tools={name for name in values if weighed.backings.get(name) == "tool"},
+        from_tools=from_tools,
+        returned=from_tools & weighing.fields_returned(scene),
         left_out=weighed.left_out,
         ends_step=ends_step,
     )

@@ -55,6 +55,19 @@ def weigh(scene: Scene, values: Json, source: Source) -> dict[str, Backing]:
     return backings
 
 
+def fields_returned(scene: Scene) -> set[str]:
+    """The open step's fields that its latest result gives, with nothing for a model to judge."""
+    step = scene.step
+    if not scene.visit.successes or scene.visit.last_tool_failed:
+        return set()
+    result = scene.visit.successes[-1].whole
+    names = {assign.variable for assign in step.assigns if _named(result, assign)}
+    # From a step's only tool, {"match": true} can mean nothing but its verdict.
+    if len(step.tools) == 1 and [type(leaf) for _, leaf in results.leaves(result)] == [bool]:
+        names |= step.variables
+    return names
+
+
 def is_aside(scene: Scene) -> bool:
     """Whether the caller's last words are no answer: a question, a doubt, a no or a mumble."""
     said = scene.hearing.latest().utterance
