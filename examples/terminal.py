@@ -1,6 +1,7 @@
 """A call typed in a terminal, through a real pipeline, with each event shown as it happens."""
 
 import asyncio
+import re
 import signal
 import sys
 import threading
@@ -19,6 +20,7 @@ from pipecat_unmute import (
     ClosingToolStarted,
     Dropped,
     Event,
+    Gated,
     Held,
     Refused,
     Saved,
@@ -35,6 +37,8 @@ def show(event: Event) -> None:
             _note("step", step)
         case StepEnded(step=step, outcome=outcome) if outcome != "finished":
             _note(outcome.replace("_", " "), step)
+        case Gated(task=task, opened_by=opener):
+            _note("gate", f"{task} needs {opener}" if opener else f"{task} is shut")
         case Checked(verdict=verdict):
             _note("check", verdict)
         case Saved(values=values, source=source, confirmed=confirmed):
@@ -60,7 +64,10 @@ def show(event: Event) -> None:
 async def run_call(
     spec: AgentSpec, hooks: CallHooks[Any], llm: LLMService[Any], app_resources: object = None
 ) -> None:
-    """Take one call from standard input. The end of input and Ctrl-C are a hang-up."""
+    """Take one call from standard input.
+
+    A line such as "press 1234#" presses keys. The end of input and Ctrl-C are a hang-up.
+    """
     print("Type what the caller says. Ctrl-D or Ctrl-C hangs up.\n")
     call = TextCall(spec, hooks, llm, worker={"app_resources": app_resources}, on_line=_show_speech)
     hooks.on()(show)
@@ -91,7 +98,10 @@ async def _talk(call: TextCall[Any]) -> None:
             return
         if not sys.stdin.isatty():
             print(f"caller: {line}")
-        await call.say(line)
+        if keys := re.fullmatch(r"press ([0-9*#][0-9*# ]*)", line, re.IGNORECASE):
+            await call.press(keys[1].replace(" ", ""))
+        else:
+            await call.say(line)
 
 
 def _read(lines: SimpleQueue[str | None]) -> None:
@@ -112,4 +122,8 @@ def _note(kind: str, text: str) -> None:
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in values.items())
+    return ", ".join(f"{name}={_text(value)}" for name, value in values.items())
+
+
+def _text(value: object) -> str:
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)

@@ -1,121 +1,25 @@
 """The salon as a voice bot: `python -m examples.salon.voice -t webrtc`, or `-t daily`."""
 
-import asyncio
 import os
-import sys
-from functools import cache
 from uuid import uuid4
 
-from loguru import logger
-from pipecat.audio.vad.silero import SileroVADAnalyzer
-from pipecat.audio.vad.vad_analyzer import VADParams
-from pipecat.frames.frames import LLMRunFrame
-from pipecat.pipeline.pipeline import Pipeline
-from pipecat.pipeline.worker import PipelineWorker
-from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.processors.aggregators.llm_response_universal import (
-    LLMContextAggregatorPair,
-    LLMUserAggregatorParams,
-)
 from pipecat.runner.types import RunnerArguments
-from pipecat.runner.utils import create_transport
-from pipecat.transports.base_transport import BaseTransport, TransportParams
-from pipecat.workers.runner import WorkerRunner
 
-from examples.llm import choose_llm
-from examples.salon.agent import SALON, Booking
-from examples.salon.speech import make_stt, make_tts
+from examples.salon.agent import SALON
 from examples.salon.stand_in import StandIn
 from examples.salon.store import Caller, Store, open_call
-from pipecat_unmute import CallEnd, CallHooks, UnmuteFlows, end_calls_on_shutdown
+from examples.voice import Agent, serve, take_call
 
-
-def daily_params() -> TransportParams:
-    """Imported late, as Daily has no build for Windows."""
-    from pipecat.transports.daily.transport import DailyParams
-
-    return DailyParams(audio_in_enabled=True, audio_out_enabled=True)
-
-
-TRANSPORTS = {
-    "webrtc": lambda: TransportParams(audio_in_enabled=True, audio_out_enabled=True),
-    "daily": daily_params,
-}
+AGENT = Agent(SALON, StandIn(), os.getenv("PIPER_VOICE") or "en_US-ljspeech-medium")
 
 
 async def bot(args: RunnerArguments) -> None:
     """Take one call. Pipecat's runner calls this for each."""
-    if not getattr(args.cli_args, "verbose", 0):
-        _hide_callers_words()
     # A real line takes this from the phone number or a login, never from the client's word.
     caller_id = (args.body or {}).get("caller_id") or uuid4()
     caller = Caller(Store(os.getenv("SALON_DB") or "salon.db"), str(caller_id))
-    call = open_call(caller.store, caller.id)
-    call.on(CallEnd)(report)
-    end_calls_on_shutdown()
-    runner = WorkerRunner(handle_sigint=False)
-    try:
-        transport = await create_transport(args, TRANSPORTS)
-        await runner.add_workers(await make_worker(transport, call, caller))
-        await runner.run()
-    finally:
-        await call.end()
-
-
-def report(end: CallEnd[Booking]) -> None:
-    """Log how a call ended, without the caller's values."""
-    saved = [*end.values.model_dump(exclude_defaults=True)]
-    dropped = [item.reason for item in end.dropped]
-    logger.info(f"Call over ({end.reason}). Saved: {saved}. Dropped: {dropped}.")
-
-
-async def make_worker(
-    transport: BaseTransport, call: CallHooks[Booking], caller: Caller
-) -> PipelineWorker:
-    """One call's pipeline. It greets the caller, and stops when they hang up."""
-    # Loading a model on the event loop would stall the audio of every other call.
-    stt, tts = await asyncio.to_thread(make_stt), await asyncio.to_thread(make_tts)
-    # Whisper gets speech a pause at a time. At the default 0.2 s, "Yes, but..." arrives as "Yes."
-    vad = SileroVADAnalyzer(params=VADParams(stop_secs=0.7))
-    aggregators = LLMContextAggregatorPair(
-        LLMContext(), user_params=LLMUserAggregatorParams(vad_analyzer=vad)
-    )
-    pipeline = Pipeline(
-        [
-            transport.input(),
-            stt,
-            aggregators.user(),
-            UnmuteFlows(SALON, call=call, rtvi="steps"),
-            choose_llm(StandIn()),
-            tts,
-            transport.output(),
-            aggregators.assistant(),
-        ]
-    )
-    worker = PipelineWorker(pipeline, app_resources=caller)
-
-    async def greet(*_: object) -> None:
-        await worker.queue_frame(LLMRunFrame())
-
-    async def hang_up(*_: object) -> None:
-        await worker.cancel()
-
-    transport.add_event_handler("on_client_connected", greet)
-    transport.add_event_handler("on_client_disconnected", hang_up)
-    return worker
-
-
-@cache
-def _hide_callers_words() -> None:
-    # The runner turns on DEBUG, which logs every transcript, and variables in tracebacks.
-    logger.remove()
-    logger.add(sys.stderr, level="INFO", diagnose=False)
+    await take_call(args, AGENT, open_call(caller.store, caller.id), caller)
 
 
 if __name__ == "__main__":
-    from pipecat.runner.run import main
-
-    # Any download happens now, and not while the first caller waits.
-    make_stt()
-    make_tts()
-    main()
+    serve(AGENT.voice)
