@@ -12,8 +12,8 @@ from typing import Any
 from pipecat.services.piper.tts import PIPER_CACHE_DIR, PiperTTSService
 from pipecat.services.tts_service import TTSService
 from pipecat.services.whisper.stt import WhisperSTTService
-from piper import PiperVoice
-from piper.download_voices import download_voice
+from piper import PiperVoice  # type: ignore[import-not-found, unused-ignore]
+from piper.download_voices import download_voice  # type: ignore[import-not-found, unused-ignore]
 
 
 def make_stt() -> WhisperSTTService:
