@@ -8,10 +8,12 @@ FOLDER = Path(os.getenv("VOICE_TEST_MODELS") or Path(__file__).parents[2] / "mod
 WHISPER = FOLDER / "whisper-tiny"
 VOICE = "en_US-ljspeech-medium"
 VOICE_FILE = FOLDER / f"{VOICE}.onnx"
+BILLING_VOICE = "en_US-john-medium"
 
 
 def are_ready():
-    return VOICE_FILE.exists() and (WHISPER / "model.bin").exists()
+    files = [VOICE_FILE, FOLDER / f"{BILLING_VOICE}.onnx", WHISPER / "model.bin"]
+    return all(file.exists() for file in files)
 
 
 def fetch():
@@ -19,7 +21,8 @@ def fetch():
     from piper.download_voices import download_voice
 
     FOLDER.mkdir(parents=True, exist_ok=True)
-    download_voice(VOICE, FOLDER)
+    for voice in (VOICE, BILLING_VOICE):
+        download_voice(voice, FOLDER)
     if not (WHISPER / "model.bin").exists():
         try:
             download_model("tiny", output_dir=str(WHISPER))

@@ -1,5 +1,6 @@
-"""The voice example, with real audio over loopback WebRTC. See docs/voice.md for the command."""
+"""The voice examples, with real audio over loopback WebRTC. See docs/voice.md for the command."""
 
+import re
 import signal
 from datetime import date, timedelta
 from functools import partial
@@ -7,10 +8,13 @@ from functools import partial
 import pytest
 import speech_models
 
+from examples.clinic.records import next_week
+
 pytestmark = pytest.mark.slow
 
 GREETING = "How can I help?"
 ASKS_SERVICE = "Would you like a haircut, a colour or a blow-dry?"
+ASKS_PIN = "Please key in your four-digit PIN."
 
 
 def tomorrow():
@@ -136,6 +140,47 @@ async def test_a_signal_settles_every_open_call_and_stops_the_server(serve, ring
         assert "Traceback" not in server.log
 
 
+async def test_a_clinic_caller_keys_in_a_pin_and_books_an_offered_slot(serve, ring):
+    async with serve("clinic") as server:
+        async with ring(server.url, "maria") as caller:
+            await caller.hear(GREETING)
+            await caller.say("I would like to book an appointment.", then_hear=ASKS_PIN)
+            await caller.press("1234#", then_hear="Which would you like?")
+            await caller.say("I would like the second one.", then_hear="Shall I book it?")
+            await caller.say("Yes, that is right.", then_hear="Anything else?")
+        await server.until(lambda: "Call over (ended)" in server.log)
+
+        assert server.records()["booked"] == [next_week(1, 14), next_week(4, 10)]
+        # Ports and timestamps can hold the same digits inside a longer number.
+        assert not re.search(r"\b1234\b", server.log + caller.transcript)
+
+
+async def test_a_clinic_caller_is_transferred_after_three_wrong_pins(serve, ring):
+    async with serve("clinic") as server, ring(server.url, "maria") as caller:
+        await caller.hear(GREETING)
+        await caller.say("I would like to book an appointment.", then_hear=ASKS_PIN)
+        await caller.press("1111", then_hear=ASKS_PIN)
+        await caller.press("2222", then_hear=ASKS_PIN)
+        await caller.press("3333", then_hear="front desk")
+        await server.until(lambda: "Call over (ended)" in server.log)
+
+        assert server.records()["is_transferred"]
+        assert server.records()["booked"] == [next_week(4, 10)]
+        assert [event["step"] for event in caller.events("step_started")] == ["verify", "transfer"]
+        assert "front desk" in (await caller.transcribe()).lower()
+
+
+async def test_the_clinics_billing_agent_has_another_voice(serve, ring):
+    async with serve("clinic") as server, ring(server.url, "maria") as caller:
+        await caller.hear(GREETING)
+        before = await caller.pitch_during(caller.say("I would like to pay.", then_hear=ASKS_PIN))
+        billing = await caller.pitch_during(caller.press("1234", then_hear="any questions"))
+        after = await caller.pitch_during(caller.say("No, that is all.", then_hear="Goodbye"))
+
+        # The receptionist has a woman's voice, and the billing agent a man's.
+        assert billing < 150 < min(before, after)
+
+
 async def test_the_daily_pipeline_is_built_on_the_real_transport(tmp_path, monkeypatch):
     pytest.importorskip("daily")
     from pipecat.runner.types import DailyRunnerArguments
@@ -143,8 +188,9 @@ async def test_the_daily_pipeline_is_built_on_the_real_transport(tmp_path, monke
     from pipecat.transports.daily.transport import DailyTransport
     from voice_server import settings
 
-    from examples.salon import voice
+    from examples import voice
     from examples.salon.store import Caller, Store, open_call
+    from examples.salon.voice import AGENT
 
     for name, value in settings(tmp_path).items():
         monkeypatch.setenv(name, value)
@@ -153,7 +199,7 @@ async def test_the_daily_pipeline_is_built_on_the_real_transport(tmp_path, monke
     transport = await create_transport(args, voice.TRANSPORTS)
     caller = Caller(Store(tmp_path / "salon.db"), "maria")
 
-    worker = await voice.make_worker(transport, open_call(caller.store, caller.id), caller)
+    worker = await voice.make_worker(transport, AGENT, open_call(caller.store, caller.id), caller)
 
     assert isinstance(transport, DailyTransport)
     stages = [transport.input()]

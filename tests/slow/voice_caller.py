@@ -44,6 +44,19 @@ def _transcribe(samples):
     return "".join(segment.text for segment in segments)
 
 
+def _pitch(samples):
+    """The median pitch of the voiced parts in hertz, by autocorrelation."""
+    size, shortest, longest = RATE // 25, RATE // 400, RATE // 70
+    pitches = []
+    for window in samples[: len(samples) // size * size].astype(float).reshape(-1, size):
+        likeness = np.fft.irfft(np.abs(np.fft.rfft(window, 2 * size)) ** 2)
+        period = shortest + likeness[shortest:longest].argmax()
+        if window.std() > 500 and likeness[period] > likeness[0] / 2:
+            pitches.append(RATE / period)
+    assert len(pitches) >= 5, "The agent's audio holds no speech."
+    return np.median(pitches)
+
+
 class Microphone(AudioStreamTrack):
     """Sends `unsent` at the pace of speech, and silence when that is empty."""
 
@@ -115,6 +128,19 @@ class Caller:
         await self.start_saying(words)
         await self.hear(then_hear)
 
+    async def press(self, keys, *, then_hear):
+        """Press keys, and wait until the agent has said this line once more."""
+        before = len(self.heard)
+        self._send("dtmf", {"buttons": [*keys]})
+        await self.until(lambda: any(then_hear in line for line in self.heard[before:]))
+        await self.hear(then_hear)
+
+    async def pitch_during(self, exchange):
+        """Await a `say` or a `press`, and return the pitch of the agent's voice meanwhile."""
+        start = len(self._sound)
+        await exchange
+        return _pitch(np.concatenate(self._sound[start:]))
+
     async def hear(self, words):
         """Wait until these words have played and the agent is silent."""
         await self.until(lambda: any(words in line for line in self.heard) and not self.is_hearing)
@@ -153,9 +179,10 @@ class Caller:
         return "\n".join(f"{message['type']} {message.get('data') or ''}" for message in shown)
 
     def _introduce(self):
-        data = {"version": PROTOCOL_VERSION, "about": {"library": "tests"}}
-        ready = {"label": "rtvi-ai", "type": "client-ready", "id": "ready", "data": data}
-        self._channel.send(json.dumps(ready))
+        self._send("client-ready", {"version": PROTOCOL_VERSION, "about": {"library": "tests"}})
+
+    def _send(self, kind, data):
+        self._channel.send(json.dumps({"label": "rtvi-ai", "type": kind, "id": kind, "data": data}))
 
     async def _listen(self, track):
         with suppress(MediaStreamError):

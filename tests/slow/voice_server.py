@@ -1,6 +1,7 @@
-"""The voice example in a process of its own, on Pipecat's runner and on loopback only."""
+"""A voice example in a process of its own, on Pipecat's runner and on loopback only."""
 
 import asyncio
+import json
 import os
 import runpy
 import socket
@@ -12,7 +13,7 @@ import speech_models
 
 from examples.salon.agent import Booking
 from examples.salon.store import Store
-from pipecat_unmute import CallState
+from pipecat_unmute import CallEnd, CallState
 
 _ROOT = Path(__file__).parents[2]
 _NOT_INHERITED = ("OPENAI_", "GOOGLE_", "GEMINI_", "DAILY_", "PIPECAT_")
@@ -36,17 +37,18 @@ def settings(folder):
 class Server:
     """Use it with `async with`. An error inside the block carries its log."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, example="salon"):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
         self.store = Store(folder / "salon.db")
+        self._records = folder / "records.json"
         self._log = folder / "server.log"
         env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         env |= settings(folder) | {"PYTHONPATH": str(_ROOT), "OMP_NUM_THREADS": "1"}
         # The runner would take keys and ICE servers from a developer's .env file.
         env |= {"PYTHON_DOTENV_DISABLED": "1"}
-        command = [sys.executable, "-u", __file__, "-t", "webrtc"]
+        command = [sys.executable, "-u", __file__, example, self._records, "-t", "webrtc"]
         command += ["--host", "127.0.0.1", "--port", str(self._port)]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
@@ -78,14 +80,34 @@ class Server:
         """A call's state, as it is on disk."""
         return CallState.restore(Booking, self.store.snapshot(caller_id))
 
+    def records(self):
+        """The clinic's records, as the last call left them."""
+        return json.loads(self._records.read_text())
+
     async def until(self, condition):
         async with asyncio.timeout(180):
             while not condition():
                 await asyncio.sleep(0.1)
 
 
+def _write_records_after_each_call(file):
+    """The clinic keeps its records in memory, where the tests' process cannot see them."""
+    from examples import voice
+
+    take_call = voice.take_call
+
+    async def take_call_and_write(args, agent, call, records):
+        call.on(CallEnd)(lambda _: file.write_text(json.dumps(vars(records), default=sorted)))
+        await take_call(args, agent, call, records)
+
+    voice.take_call = take_call_and_write
+
+
 if __name__ == "__main__":
     import aioice.ice
 
     aioice.ice.get_host_addresses = only_loopback
-    runpy.run_module("examples.salon.voice", run_name="__main__", alter_sys=True)
+    example, records_file = sys.argv.pop(1), Path(sys.argv.pop(1))
+    if example == "clinic":
+        _write_records_after_each_call(records_file)
+    runpy.run_module(f"examples.{example}.voice", run_name="__main__", alter_sys=True)
