@@ -224,8 +224,6 @@ class Language:
                 return self._speak_text(value)
             case Mapping():
                 return ", ".join(filter(None, map(self.speak, value.values())))
-            case list() | tuple() | set() | frozenset() if not value:
-                return self.phrases.empty_list_line
             case list() | tuple() | set() | frozenset():
                 items = [spoken for spoken in map(self.speak, value) if spoken]
                 if isinstance(value, set | frozenset):
