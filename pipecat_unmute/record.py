@@ -15,6 +15,10 @@ from pipecat_unmute.events import Source
 
 SNAPSHOT_VERSION = 3
 
+# A loop's keys in a task's `appended`, beside its steps' names, which cannot hold brackets.
+THIS_ROUND = "(this round)"
+EARLIER_ROUNDS = "(earlier rounds)"
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -1,6 +1,6 @@
 """Writes the record, for the machine. It changes the record first, then tells the listeners."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.events import Declined, Dropped, DropReason, Held, Saved, Source, StepEnded
 from pipecat_unmute.ledger import Ledger
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.record import Attempt, Hold, Origin, RunRecord, TaskRecord
+from pipecat_unmute.record import EARLIER_ROUNDS, Attempt, Hold, Origin, RunRecord, TaskRecord
 from pipecat_unmute.steps.decisions import Save
 from pipecat_unmute.steps.items import Items
 from pipecat_unmute.steps.plan import Loop, Plan, Step
@@ -39,6 +39,7 @@ class Bookkeeper:
         self._cleared: Cleared | None = None
         self._passed_over: list[Dropped] = []
         self._last_completed: tuple[str, TaskRecord] | None = None
+        self._restart_loops_without_their_secrets()
 
     # Tasks and steps.
 
@@ -54,6 +55,7 @@ class Bookkeeper:
         if is_new_order:
             self._forget_declined(self._plan.steps[task])
         elif is_new_run:
+            self._forget_round([step for step in self._plan.steps[task] if step.loop])
             self._keep_unrevised_answers(task)
         return is_new_order
 
@@ -120,16 +122,13 @@ class Bookkeeper:
     def next_round(self, task: str, loop: Loop) -> None:
         """Keep a loop's item, and have its steps ask for another."""
         steps = self._route.steps_in(task, loop)
-        self._items.keep_round(steps)
-        progress = self._route.progress(task)
-        names = {step.name for step in steps}
-        progress.done = [name for name in progress.done if name not in names]
-        progress.closed = [name for name in progress.closed if name not in names]
-        answers = [name for step in steps for name in self._route.saved_by(step) - step.lists]
-        self.keep_provisional(answers)
-        with suppress(InvalidValue):
-            self._ledger.forget(answers)
-        self._forget_declined(steps)
+        closed = self._route.progress(task).closed
+        has_acted = any(step.acts and step.name in closed for step in steps)
+        # A round that came to nothing may be one more try at a check, so its attempts still count.
+        if self._items.keep_round(steps) or has_acted:
+            self.reset_tries(steps)
+        self.keep_provisional([name for step in steps for name in step.variables])
+        self._forget_round(steps)
 
     def count_try(self, step: Step) -> None:
         """The caller makes an attempt at a step."""
@@ -153,6 +152,7 @@ class Bookkeeper:
         progress.closed = [name for name in progress.closed if name != step.name]
         with suppress(InvalidValue):
             self._ledger.forget(saved)
+        self._update_item(step, "tool")
 
     def mark_done(self, step: Step) -> None:
         """End a step."""
@@ -325,6 +325,30 @@ class Bookkeeper:
             self._ledger.emit(Dropped(step.name, offered, reason))
             self._update_item(step, "early")
 
+    def _forget_round(self, steps: Sequence[Step]) -> None:
+        """Have a loop's steps ask again. Their lists stay."""
+        if not steps:
+            return
+        progress = self._route.progress(steps[0].task)
+        names = {step.name for step in steps}
+        progress.done = [name for name in progress.done if name not in names]
+        progress.closed = [name for name in progress.closed if name not in names]
+        answers = {name for step in steps for name in self._route.saved_by(step) - step.lists}
+        with suppress(InvalidValue):
+            self._ledger.forget(answers)
+        self._forget_declined(steps)
+
+    def _restart_loops_without_their_secrets(self) -> None:
+        """A snapshot leaves out a list that holds secrets, so every round is asked again."""
+        lost = self._plan.secret_names - self._record.origins.keys()
+        for task in self._record.tasks.keys() & self._plan.steps.keys():
+            for loop in self._plan.loops[task]:
+                steps = self._route.steps_in(task, loop)
+                lists = {loop.into, *(name for step in steps for name in step.lists)}
+                has_rounds = EARLIER_ROUNDS in self._route.progress(task).appended
+                if has_rounds and lists & lost and not any(map(self._route.acted_on, steps)):
+                    self._forget_round(steps)
+
     def _update_item(self, step: Step, source: Source) -> None:
         for event in self._items.update(step, source):
             self._ledger.emit(event)
@@ -347,6 +371,7 @@ class Bookkeeper:
             self._ledger.forget(names)
             if values:
                 self.pass_over(Dropped(step.name, values, "outdated"))
+        self._update_item(step, "tool")
         return names
 
     def _forget_declined(self, steps: Iterable[Step]) -> None:

@@ -242,7 +242,7 @@ class Plan:
 
     Attributes:
         kinds: What each field can hold: each kind of value, with its choices.
-        groups: Each task as a group.
+        groups: Each task as a group, and `loops` its loops.
         keyed_secrets: The secret fields that a keypad fills, which no prompt shows.
         whens: When the main agent should start each task that it can.
         tool_names: Every tool that the spec offers somewhere, and `closing_names` the closing ones.
@@ -265,6 +265,10 @@ class Plan:
         _check_names("the main agent", self.prompt_reads, fields)
         self.groups = {group.name: group for group in groups}
         self.steps = {group.name: _steps_of(group, model) for group in groups}
+        self.loops = {
+            task: tuple(dict.fromkeys(step.loop for step in steps if step.loop))
+            for task, steps in self.steps.items()
+        }
         for group in groups:
             _check_names(group.name, template.names(group.prompt), fields)
         self.whens = {group.name: group.when for group in groups if group.when}
@@ -326,13 +330,28 @@ class Plan:
 def _steps_of(group: TaskGroupSpec, model: type[BaseModel]) -> tuple[Step, ...]:
     steps: list[Step] = []
     for part in group.steps:
-        loop = _loop(part, len(steps), field_schemas(model)) if isinstance(part, Repeat) else None
+        loop = _loop(part, len(steps), model) if isinstance(part, Repeat) else None
         for spec in part.steps if isinstance(part, Repeat) else [part]:
             steps.append(Step(spec, group, model, len(steps), loop))
+    _check_loops_have_their_own_fields(steps)
     return tuple(steps)
 
 
-def _loop(repeat: Repeat, first: int, fields: Mapping[str, Json]) -> Loop:
+def _check_loops_have_their_own_fields(steps: Collection[Step]) -> None:
+    """Each round clears its answers, and another step's answer would start a round or end one."""
+    first_with: dict[str, Step] = {}
+    for step in steps:
+        for name in sorted(step.variables - step.lists):
+            first = first_with.setdefault(name, step)
+            if first.loop is not step.loop:
+                raise SpecError(
+                    f"Task {step.name!r}: {first.name!r} assigns {name!r} too, and a Repeat "
+                    "clears it in every round. Give each a field of its own."
+                )
+
+
+def _loop(repeat: Repeat, first: int, model: type[BaseModel]) -> Loop:
+    fields, secrets = field_schemas(model), secret_fields(model)
     name = repeat.steps[0].name
     variables = {assign.variable for step in repeat.steps for assign in assigns_of(step)}
     item: Json = {}
@@ -349,6 +368,12 @@ def _loop(repeat: Repeat, first: int, fields: Mapping[str, Json]) -> Loop:
                 f"Repeat of {name!r}: no step assigns {min(missing)!r}, which an item needs."
             )
     parts = frozenset(variables.intersection(item.get("properties", ())))
+    for part in sorted(parts):
+        if part in secrets and repeat.into not in secrets:
+            raise SpecError(
+                f"Repeat of {name!r}: {part!r} is secret, and {repeat.into!r} would show it. "
+                "Make it a SecretStr in the item's model too."
+            )
     return Loop(repeat.again, repeat.into, range(first, first + len(repeat.steps)), parts)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.model import Json, ToolCall
-from pipecat_unmute.record import TaskRecord
+from pipecat_unmute.record import THIS_ROUND, TaskRecord
 from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.choices import Choices
@@ -93,8 +93,8 @@ class Route:
 
     def check_loops(self) -> None:
         """Raise `SpecError` for a loop whose `again` holds, and reads nothing that it changes."""
-        for task, steps in self._plan.steps.items():
-            for loop in dict.fromkeys(step.loop for step in steps if step.loop):
+        for task, loops in self._plan.loops.items():
+            for loop in loops:
                 own = self.steps_in(task, loop)
                 result = evaluate(loop.again, self._state)
                 can_change = any(step.tools or step.writes & set(result.reads) for step in own)
@@ -107,12 +107,14 @@ class Route:
     def loop_to_repeat(self, task: str, upcoming: Step | None) -> Loop | None:
         """A loop whose round is over, and that wants another before `upcoming`."""
         steps = self._plan.steps[task]
-        passed = steps[: upcoming.index] if upcoming else steps
+        passed = upcoming.index if upcoming else len(steps)
         closed = self.progress(task).closed
-        for loop in dict.fromkeys(step.loop for step in passed if step.loop):
+        for loop in self._plan.loops[task]:
+            if loop.places.stop > passed:
+                break
             has_run = any(map(self.is_done, self.steps_in(task, loop)))
             is_final = any(step.acts and step.name in closed for step in steps[loop.places.stop :])
-            if has_run and loop.places.stop <= len(passed) and not is_final:
+            if has_run and not is_final:
                 label = f"again of a Repeat in {task!r} raised {{error}}, so it ends."
                 if evaluate(loop.again, self._state, label=label).value:
                     return loop
@@ -251,6 +253,9 @@ class Route:
         """Whether the caller will hear a value read back before any tool can act on it."""
         done = self.progress(step.task).done
         for later in self.later(step):
+            if step.loop and later.loop is not step.loop:
+                # By then another round may have begun, and only the last one can be put right.
+                return False
             if later.tools and later.name not in done and not later.is_look_up:
                 return not later.spec.skip_if and later.reads_back(variable)
         return False
@@ -286,7 +291,32 @@ class Route:
         self.choices.check(step, values)
         lists = step.lists & values.keys()
         appended = {name: [*self.items_of_others(step, name), *values[name]] for name in lists}
+        self._check_item(step, values)
         return self._store.prepare(values | appended)
+
+    def item_of(self, loop: Loop) -> Json:
+        """The parts that this round of a loop has so far."""
+        return only(self._store.inputs(), loop.parts & self._record.origins.keys())
+
+    def items_before_this_round(self, task: str, name: str) -> list[Any]:
+        """A loop's list without the item that is being put together."""
+        own = self.progress(task).appended.get(THIS_ROUND, {}).get(name, ())
+        return without_items(self._store.inputs().get(name) or (), own)
+
+    def _check_item(self, step: Step, values: Json) -> None:
+        """A part is refused if its list would not take the item, which would then be lost."""
+        loop = step.loop
+        if loop is None or loop.into is None or loop.parts.isdisjoint(values):
+            return
+        others = self.items_before_this_round(step.task, loop.into)
+        most = self._plan.fields[loop.into].get("maxItems")
+        if most is not None and len(others) >= most:
+            raise InvalidValue(f"{loop.into}: the list is full, at {most} items")
+        own_steps = self.steps_in(step.task, loop)
+        to_come = (s for s in own_steps if s is not step and not self.is_done(s))
+        if all(loop.parts.isdisjoint(other.variables) for other in to_come):
+            item = self.item_of(loop) | only(values, loop.parts)
+            self._store.prepare(values | {loop.into: [*others, item]})
 
     def fits(self, step: Step, values: Json) -> bool:
         """Whether saving would succeed."""
@@ -305,12 +335,12 @@ class Route:
 
 
 def without_items(items: Iterable[Any], removed: Iterable[Any]) -> list[Any]:
-    """A list with one of each of these items taken out, as far as it has them."""
-    left = list(items)
+    """A list with the last of each of these items taken out, as far as it has them."""
+    left = list(items)[::-1]
     for item in removed:
         if item in left:
             left.remove(item)
-    return left
+    return left[::-1]
 
 
 def _condition_holds(
