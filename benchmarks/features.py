@@ -16,7 +16,7 @@ from loguru import logger
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pydantic import BaseModel, create_model
 
-from benchmarks import shortcuts
+from benchmarks import control, shortcuts
 from benchmarks.report import publish, table
 from benchmarks.timing import Row, median_seconds
 from pipecat_unmute import (
@@ -337,6 +337,7 @@ def main() -> None:
             _states,
             _evidence,
             shortcuts.rows,
+            control.rows,
             _results,
             _screens,
             _leaks,

@@ -260,7 +260,7 @@ class Bookkeeper:
         """Put a step's values in the state, and undo what the old ones had led to."""
         route = self._route
         step = save.step
-        applied_before = [later for later in route.later(step) if route.still_applies(later)]
+        applied_before = route.could_be_cleared_by(step, save.change)
         before = self._ledger.store.inputs()
         changed = self._ledger.store.commit(save.change)
         if lists := step.lists & save.values.keys():

@@ -286,6 +286,28 @@ class Route:
         saved = self.saved_by(step)
         return bool(saved) and not _condition_holds(step, self._state, quiet=True, without=saved)
 
+    def could_be_cleared_by(self, step: Step, change: Change) -> list[Step]:
+        """The later steps whose answers apply now, and may not once a step has made a change."""
+        conditional = [later for later in self.later(step) if later.spec.skip_if]
+        if not conditional:
+            return []
+        now = self._store.values
+        changed = {name for name, value in change.values.items() if value != getattr(now, name)}
+        changed |= change.given | step.writes
+        # This spares most steps `still_applies`, which may have to validate the whole state again.
+        at_risk = (later for later in conditional if self._may_turn_on(later, changed))
+        return [later for later in at_risk if self.still_applies(later)]
+
+    def _may_turn_on(self, step: Step, changed: set[str]) -> bool:
+        """Whether a step's `skip_if` could depend on these fields. Its own answer may hide that."""
+        assert step.spec.skip_if
+        if not (saved := self.saved_by(step)):
+            return False
+        result = evaluate(step.spec.skip_if, self._state)
+        reads = set(result.reads)
+        # One that reads no field goes by something else, such as the state's `declined`.
+        return bool(result.value or not reads or reads & changed or reads & saved)
+
     def prepare(self, step: Step, values: Json) -> Change:
         """What saving a step's values would change. Raises `InvalidValue` if they do not fit."""
         self.choices.check(step, values)

@@ -186,6 +186,19 @@ async def test_an_item_that_the_list_has_no_room_for_is_refused():
         assert (call.state.values.kind, len(dishes(call))) == (None, 3)
 
 
+async def test_a_last_part_that_the_item_does_not_take_is_refused():
+    class SmallDish(Dish):
+        size: Literal["small"]
+
+    class SmallOrder(Order):
+        dishes: list[SmallDish] = []
+
+    async with order_call(finish(size="large"), "Only small.", state=CallState(SmallOrder)) as call:
+        assert await talk(call, "Pizza.", "Large.") == ["Only small.", "Which size?"]
+        await call.say("Small.")
+        assert dishes(call) == [("pizza", "small")]
+
+
 async def test_two_loops_keep_their_own_lists_and_equal_items_are_both_appended():
     replies = (
         finish(drinks=["cola"]),
