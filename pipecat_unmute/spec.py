@@ -88,7 +88,7 @@ class FinishRule:
         success: Result fields and the value each must have. A tuple allows any of its values.
             With none, only a result that plainly is a success counts.
         confirm: A line read to the caller before the tool runs. `{{name}}` reads its arguments,
-            and then the state.
+            and then the state. With `False`, code asks for no yes to a call that it makes itself.
         say: A line spoken after it succeeded. `{{name}}` reads its result.
         safe_to_repeat: The same call does no harm twice, so it may run again while in doubt.
         repeatable: The tool only looks something up. It needs no yes, makes no answer final, and
@@ -98,7 +98,7 @@ class FinishRule:
     tool: str | AppTool
     success: Mapping[str, object] = field(default_factory=dict)
     _: KW_ONLY
-    confirm: str | None = None
+    confirm: str | Literal[False] | None = None
     say: str | None = None
     safe_to_repeat: bool = False
     repeatable: bool = False

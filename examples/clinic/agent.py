@@ -63,8 +63,7 @@ TRANSFER = TaskSpec(
     when="The caller wants to speak to a person.",
     announce="I'll put you through to the front desk.",
     tools=[records.transfer_call],
-    # A repeatable tool runs at once, with no model and no yes.
-    finish=FinishRule(records.transfer_call, say="Please hold.", repeatable=True),
+    finish=FinishRule(records.transfer_call, confirm=False, say="Please hold."),
     then="end",
 )
 

@@ -73,8 +73,7 @@ class Choices:
             choices = self.of(step, name) or []
             given = values[name] if isinstance(values[name], list) else [values[name]]
             if any(value not in choices for value in given):
-                listed = wording.quoted(choices)
-                raise InvalidValue(wording.NOT_A_CHOICE.format(name=name, choices=listed))
+                raise _not_on_offer(name, choices)
 
     def in_tool(self, step: Step, tool: Tool) -> Tool:
         """A `finish` whose schema lists the choices."""
@@ -110,4 +109,13 @@ class Choices:
             Utterance(value[: limits.MAX_VALUE_CHARS], reader.language.phrases), reader
         )
         found = choosing.pick(choices, self.schema_of_one(name), words, lines)
-        return found.value if found and choosing.is_all_of(found, words) else value
+        if found and choosing.is_all_of(found, words):
+            return found.value
+        try:
+            return reader.read(name, value, self.schema_of_one(name))
+        except InvalidValue:
+            raise _not_on_offer(name, choices) from None
+
+
+def _not_on_offer(name: str, choices: list[Any]) -> InvalidValue:
+    return InvalidValue(wording.NOT_A_CHOICE.format(name=name, choices=wording.quoted(choices)))

@@ -101,6 +101,10 @@ def read(
         value = None
         try:
             value = bounded(name, arguments[key])
+            if step.choices and scene.route.saved_by(step):
+                # "No, the first one" goes by the list that its step has read out.
+                lines = [exchange.line for exchange in scene.hearing.exchanges()]
+                value = scene.route.choices.resolved(step, {name: value}, lines)[name]
             value = scene.reader.read(name, value, scene.plan.fields[variable])
         except InvalidValue as error:
             dropped = Dropped(step.name, {variable: value}, "invalid")

@@ -770,6 +770,12 @@ class Machine:
             elif isinstance(action, Run):
                 turn.running = {c.id: c for c in turn.running.values() if c not in action.calls}
         turn.agenda.clear()
+        # A closing tool that the host has yet to start would run in whatever step is open by then.
+        turn.running = {
+            call.id: call
+            for call in turn.running.values()
+            if call.name not in scene.plan.closing_names or call is scene.closing_call
+        }
         turn.reply = ReplyState.IDLE
         turn.last_reply = LastReply.NOTHING
         turn.cause = cause

@@ -144,7 +144,9 @@ class Step:
         if self.is_look_up and acts_on.isdisjoint(fields.keys() - self.variables):
             # It takes what it needs from the state itself, so any earlier answer may matter.
             acts_on |= {a.variable for s in steps_of(group)[:index] for a in assigns_of(s)}
-        self.reads = self.prompt_reads | acts_on
+        # What an ordinary tool found, such as a verdict on an id, holds only for its arguments.
+        checked = {name for parameters in self.parameters.values() for name in parameters}
+        self.reads = self.prompt_reads | acts_on | (checked - self.variables)
         self._check_keypad()
 
         for name in self.lists:

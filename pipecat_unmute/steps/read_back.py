@@ -37,12 +37,13 @@ def of_call(scene: Scene, call: ToolCall, *, model_questions: int = 0) -> list[D
 
 
 def or_run(scene: Scene, call: ToolCall) -> list[Decision]:
-    """Read back a call that code has made from the state, or run it if it only looks."""
-    if (
-        scene.step.is_look_up
-        and not scene.step.rules[call.name].confirm
-        and not scene.visit.read_back
-    ):
+    """Read back a call that code has made from the state, or run it if it needs no yes."""
+    confirm = scene.step.rules[call.name].confirm
+    if scene.step.is_look_up:
+        needs_a_yes = bool(confirm)
+    else:
+        needs_a_yes = confirm is not False or is_needed(scene, call)
+    if not (needs_a_yes or scene.visit.read_back):
         counted = attempts.on_tools(scene, [call])
         run = RunTools([call], is_the_reply=True)
         return counted if EndStep("failed") in counted else [*counted, run]

@@ -456,7 +456,10 @@ class Scene:
         }
         if unknown := template.names(text) - values.keys():
             logger.warning(f"A line reads {min(unknown)!r}, which is in neither result nor state.")
-        return template.render(text, values, self.reader.language.speak)
+        return template.render(text, values, self._speak)
+
+    def _speak(self, value: object) -> str:
+        return self.phrases.empty_list_line if value == [] else self.reader.language.speak(value)
 
     def _sayable(self, name: str, own_values: Mapping[str, Any]) -> Any:
         if name in own_values:

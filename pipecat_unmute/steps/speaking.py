@@ -168,6 +168,9 @@ def _model_speaks_first(scene: Scene) -> bool:
         return False
     # What a look-up found is for its `say`, or for the next step's own question, to tell.
     untold = {*turn.untold.values(), *visit.untold_tools} - scene.plan.look_up_names
+    if turn.cause is Cause.KEYPAD:
+        # A failed tool has no name here. Digits that it turned down need no model's words.
+        untold.discard("")
     if untold or visit.incomplete or turn.refused_in is visit:
         return True
     if turn.cause is Cause.KEYPAD:

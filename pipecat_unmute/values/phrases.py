@@ -34,6 +34,7 @@ class Phrases:
         changed_line: Tells the caller that their correction to `{{values}}` was taken.
         noted_line: Does that before a read-back, which says the values itself.
         try_again_line: Spoken when an entry on the keypad is refused.
+        empty_list_line: What a line says for a list with nothing in it.
     """
 
     yes: Sequence[str] = ()
@@ -60,6 +61,7 @@ class Phrases:
     changed_line: str = ""
     noted_line: str = ""
     try_again_line: str = ""
+    empty_list_line: str = ""
 
     def __post_init__(self) -> None:
         for kind in WORD_KINDS:

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import is_dataclass
-from typing import Any
+from typing import Any, Literal
 
 # A mistyped name matches too, so that the spec's check reports it and it is never read aloud.
 _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}:\n]*)\}\}")
 
 
-def names(*templates: str | None) -> frozenset[str]:
+def names(*templates: str | Literal[False] | None) -> frozenset[str]:
     """The variables that templates read."""
     return frozenset(path[0] for text in templates for path in paths(text))
 
 
-def paths(template: str | None) -> frozenset[tuple[str, ...]]:
+def paths(template: str | Literal[False] | None) -> frozenset[tuple[str, ...]]:
     """What a template reads, each as a variable and then its parts."""
     return frozenset(tuple(_keys(path)) for path in _PLACEHOLDER.findall(template or ""))
 

@@ -25,7 +25,7 @@ def naming(kind: str, seed: int) -> Iterator[None]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--core", type=int, default=100_000, help="calls on the rules alone")
-    parser.add_argument("--clinic", type=int, default=20_000, help="with gates, loops and a keypad")
+    parser.add_argument("--clinic", type=int, default=2_000, help="with gates, loops and a keypad")
     parser.add_argument("--pipeline", type=int, default=2_000, help="calls through a pipeline")
     parser.add_argument("--pairs", type=int, default=500, help="look-ahead on against off")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")

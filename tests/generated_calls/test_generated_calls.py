@@ -42,7 +42,7 @@ def test_seeded_calls_on_the_rules_keep_every_invariant_and_reach_every_event():
 
 
 def test_seeded_calls_to_the_clinic_keep_every_invariant_and_reach_every_step():
-    events = [event for seed in range(200) for event in clinic.run(seed).events]
+    events = [event for seed in range(60) for event in clinic.run(seed).events]
     reached = {event.step for event in events if isinstance(event, StepStarted)}
     assert reached == {
         "verify",

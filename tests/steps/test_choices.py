@@ -7,7 +7,16 @@ import pytest
 from pydantic import BaseModel
 from salon import events, finish, text_call
 
-from pipecat_unmute import AgentSpec, Assign, CallState, Refused, StepEnded, TaskGroupSpec, TaskSpec
+from pipecat_unmute import (
+    AgentSpec,
+    Assign,
+    CallState,
+    Refused,
+    StepEnded,
+    TaskGroupSpec,
+    TaskSpec,
+    ToolCall,
+)
 from pipecat_unmute.testing import ScriptedModel
 
 
@@ -150,3 +159,16 @@ async def test_a_step_with_nothing_to_offer_fails(choices):
     async with offering("doctor", "Nobody is free.", choices=choices) as call:
         assert call.heard == ["Nobody is free."]
         assert [event.outcome for event in events(call, StepEnded)] == ["failed"]
+
+
+async def test_a_correction_can_pick_by_its_place_in_the_earlier_list():
+    back = ToolCall("go_back_to_step", {"steps": ["choose"], "at": "the first one"})
+    async with offering("at", back) as call:
+        await call.say("The second one.")
+        assert await call.say("Actually, the first one.") == ["I have 9:00 AM. Is that right?"]
+
+
+async def test_words_that_are_no_choice_are_refused_with_the_list():
+    async with offering("slot", finish(slot="Sunday"), "Not that day.") as call:
+        await call.say("I was hoping for Sunday.")
+        assert "must be one of" in events(call, Refused)[0].reason

@@ -225,3 +225,24 @@ async def test_a_stricter_gate_elsewhere_does_not_undo_a_check_that_passed():
         await desk.ask_for_the_bill(call)
         await desk.give(call, RIGHT)
         assert call.step == "billing"
+
+
+async def test_another_id_is_checked_again_before_the_gate_opens():
+    desk = Desk()
+    steps = [
+        TaskSpec("take_pin", ask="Your PIN?", assign=["pin"]),
+        TaskSpec("check", "Check it.", tools=[desk.check_pin], assign=["verified"]),
+        TaskSpec("take_email", ask="Your email?", assign=["email"]),
+    ]
+    desk.verify = TaskGroupSpec("verify", steps=steps)
+    async with desk.call() as call:
+        await desk.ask_for_the_bill(call)
+        checked = ["Checked.", finish(verified=True)]
+        await desk.turn(call, f"{RIGHT}.", finish(pin=RIGHT), check(RIGHT), checked)
+        assert call.step == "take_email"
+        back = ToolCall("go_back_to_step", {"steps": ["take_pin"], "pin": "1111"})
+        await desk.turn(call, "Actually, make that 1111.", back)
+        assert call.step == "check"
+        await desk.turn(call, "Never mind that.", LEAVE)
+        await desk.ask_for_the_bill(call)
+        assert "billing" not in started(call)

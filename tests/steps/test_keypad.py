@@ -168,13 +168,13 @@ async def test_a_digit_too_many_does_not_spoil_the_next_try():
 async def test_wrong_and_short_entries_use_up_the_attempts(either_pipeline):
     desk = Desk()
     step = desk.step(max_attempts=3, on_fail="transfer")
-    async with line(step, NAME, replies=["I could not verify you."]) as call:
+    async with line(step, NAME) as call:
         assert await call.press(WRONG) == AGAIN
         assert await call.press("12#") == AGAIN
-        assert await call.press(WRONG) == ["I could not verify you.", TRANSFER.ask]
+        assert await call.press(WRONG) == [TRANSFER.ask]
         assert desk.tried == [WRONG, WRONG]
         assert call.state.values.pin is None
-        assert len(call.model.requests) == 1
+        assert call.model.requests == []
 
 
 @pytest.mark.parametrize(("pin", "heard"), [(RIGHT, LET_IN), (WRONG, AGAIN)])
