@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pipecat_unmute.model import Json
 from pipecat_unmute.steps import weighing
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.decisions import Continue, Decision, Reopen
@@ -50,10 +51,8 @@ def is_possible(scene: Scene) -> bool:
     step = scene.visit.step
     if step is None or not scene.visit.turns:
         return False
-    answered = {earlier for earlier, _, _ in _earlier_answers(scene, step)}
-    if not answered:
-        return False
-    return _is_vague_change(scene, step) or any(_is_hinted(scene, earlier) for earlier in answered)
+    answers = {name: value for _, name, value in _earlier_answers(scene, step)}
+    return bool(answers) and (_is_vague_change(scene, step) or _is_hinted(scene, answers))
 
 
 def named_by_check(scene: Scene, verdict: Verdict) -> list[Reopen]:
@@ -64,7 +63,7 @@ def named_by_check(scene: Scene, verdict: Verdict) -> list[Reopen]:
     chosen = scene.route.steps_named(step, verdict.arguments.get("steps"))
     if isinstance(chosen, str):
         return []
-    backed = [earlier for earlier in chosen if _is_hinted(scene, earlier)]
+    backed = [earlier for earlier in chosen if _is_hinted(scene, scene.route.answers(earlier))]
     if not backed and not scene.must_go_back and _is_vague_change(scene, step):
         # A model that names several steps is guessing. Code would have seen a new day or number.
         backed = [s for s in chosen if len(chosen) == 1 or _takes(scene, s.variables, "text")]
@@ -199,15 +198,18 @@ def _new_value(scene: Scene, name: str, old: Any, said: Mentions) -> Any:
     return evidence.as_json(readings[0])
 
 
-def _is_hinted(scene: Scene, earlier: Step) -> bool:
-    """Whether the last words speak of a step's answer in a way that could take it back."""
+def _is_hinted(scene: Scene, answers: Json) -> bool:
+    """Whether the last words speak of an earlier answer in a way that could take it back."""
     step = scene.step
     said = _last_words(scene)
     objects = _may_object(scene, said.utterance)
-    for name, value in scene.route.answers(earlier).items():
+    for name, value in answers.items():
         if objects and _names_of(name, said):
             return True
         for part in weighing.parts_of(scene, name, value):
+            if part.kind == "text" and not said.utterance.has("no", "negation", "exclusion"):
+                # A text has no rivals, and is slow to look for.
+                continue
             standing = evidence.standing_of(part, said, scene.reader)
             may_answer_open_step = not step.rules and _takes(scene, step.variables, part.kind)
             has_rival = standing != "wanted" and evidence.wanted_like(part, said)

@@ -130,7 +130,10 @@ class CoreCall:
             if text:
                 self.audio.append(Audio(text, ask.speech, self.stay))
             failed = any(isinstance(part, Exception) for part in parts)
-            if self.tasks.step and not failed and any(call.name == "finish" for call in calls):
+            offered = [p for call in calls if call.name == "finish" for p in call.arguments.items()]
+            # What a model only repeats is reported once.
+            reported = [p for e in self.events if isinstance(e, Dropped) for p in e.values.items()]
+            if self.tasks.step and not failed and any(pair not in reported for pair in offered):
                 self.has_offer = not inside_of(self.tasks).scene.has_ended
             self.tasks.replied(ask, Reply(text, calls, failed, withheld=text != whole))
             self._pump()
