@@ -40,6 +40,8 @@ from pipecat_unmute.values.phrases import Phrases
 from pipecat_unmute.values.schema import Email, Phone
 
 if TYPE_CHECKING:
+    from pipecat_unmute.hosts.livekit.agent import UnmuteAgent as UnmuteAgent
+    from pipecat_unmute.hosts.livekit.model_call import ModelCallLLM as ModelCallLLM
     from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
     from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
 
@@ -92,8 +94,14 @@ __all__ = [
     "end_calls_on_shutdown",
 ]
 
-# These two import Pipecat, which a host with no pipeline should not have to load.
-_LAZY = {"ModelCallLLMService": "hosts.pipecat.service", "UnmuteFlows": "hosts.pipecat.flows"}
+# Each of these imports a framework, which users of the other should not have to load. LiveKit's
+# are not in `__all__`, since `import *` must work without that extra.
+_LAZY = {
+    "ModelCallLLM": "hosts.livekit.model_call",
+    "ModelCallLLMService": "hosts.pipecat.service",
+    "UnmuteAgent": "hosts.livekit.agent",
+    "UnmuteFlows": "hosts.pipecat.flows",
+}
 
 if not TYPE_CHECKING:
 

@@ -96,8 +96,19 @@ class ModelCall(Protocol):
         ...
 
 
-class ModelService(Protocol):
-    """A framework's own model, such as a Pipecat LLM service. Its host knows how to ask it."""
+class PipecatService(Protocol):
+    """A Pipecat LLM service."""
 
     async def run_inference(self, *args: Any, **kwargs: Any) -> Any:
         """Answer outside a pipeline."""
+
+
+class LiveKitLLM(Protocol):
+    """A LiveKit `LLM`."""
+
+    def chat(self, *args: Any, **kwargs: Any) -> Any:
+        """Start a request."""
+
+
+type ModelService = PipecatService | LiveKitLLM
+"""A framework's own model. Its host knows how to ask it."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from types import MappingProxyType
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from pipecat_unmute.errors import SpecError
 from pipecat_unmute.limits import MAX_KEYS, MAX_STEPS
@@ -17,29 +17,10 @@ from pipecat_unmute.spec_checks import (
     check_unique,
     freeze,
     is_a_count,
-    is_direct_function,
 )
 from pipecat_unmute.state import CallState
+from pipecat_unmute.tools import AppTool, form_of, tool_name
 from pipecat_unmute.values.phrases import Phrases
-
-
-class ToolSchema(Protocol):
-    """A tool that is declared by its schema, as Pipecat's `FunctionSchema` is."""
-
-    @property
-    def name(self) -> str:
-        """What the model calls it."""
-
-    @property
-    def properties(self) -> Mapping[str, Any]:
-        """The JSON schema of each parameter."""
-
-    @property
-    def required(self) -> Collection[str]:
-        """The parameters that every call must give."""
-
-
-type AppTool = Callable[..., Awaitable[Any]] | ToolSchema
 
 type Condition = Callable[[CallState[Any]], object]
 type Target = str | TaskSpec | TaskGroupSpec
@@ -311,7 +292,7 @@ class AgentSpec:
     Attributes:
         prompt: Leads every request, after the service's own `system_instruction`.
         tasks: Tasks and groups.
-        tools: The main agent's tools. Tools on the `LLMContext` are offered in steps too.
+        tools: The main agent's tools. The framework's own are offered in steps too.
         summarizer: Writes summaries, and answers checks that the call's own LLM cannot.
         language: A tag such as `"es-MX"`, for reading and speaking dates, numbers and phones.
         phrases: More words for yes, no and the like. English and Spanish need none.
@@ -347,8 +328,12 @@ class AgentSpec:
         if not isinstance(self.phrases, Phrases | None):
             raise SpecError(f'{where}: write phrases=Phrases(yes=["..."], no=["..."]).')
         summarizer = self.summarizer
-        if summarizer and not any(hasattr(summarizer, n) for n in ("stream", "run_inference")):
-            raise SpecError(f"{where}: summarizer must be a ModelCall or a Pipecat LLM service.")
+        if summarizer and not any(
+            hasattr(summarizer, n) for n in ("stream", "run_inference", "chat")
+        ):
+            raise SpecError(
+                f"{where}: summarizer must be a ModelCall, a Pipecat LLM service or a LiveKit LLM."
+            )
         # The app can start any task, so only an agent with no way in at all is surely a mistake.
         if groups and not (self.start or any(group.when for group in groups)):
             raise SpecError(f"Task {groups[0].name!r} never starts: give it when=, or use start=.")
@@ -398,11 +383,6 @@ def steps_of(group: TaskGroupSpec) -> tuple[TaskSpec, ...]:
 def start_name(agent: AgentSpec) -> str | None:
     """An agent's `start`, as a name."""
     return None if agent.start is None else name_of(agent.start)
-
-
-def tool_name(tool: str | AppTool) -> str:
-    """The name that the model calls a tool by."""
-    return str(getattr(tool, "__name__", None) or getattr(tool, "name", tool))
 
 
 def name_of(task: Target) -> str:
@@ -469,9 +449,9 @@ def _check_tools(where: str, tools: Sequence[AppTool]) -> None:
         name = tool_name(tool)
         if name in RESERVED_NAMES:
             raise SpecError(f"{where}: {name!r} is a built-in tool's name. Rename your tool.")
-        if not hasattr(tool, "properties") and not is_direct_function(tool):
+        if not form_of(tool):
             raise SpecError(
-                f"{where}: the tool {name!r} must be a FunctionSchema, "
-                "or an async function whose first parameter is named params."
+                f"{where}: the tool {name!r} must be an async function whose first parameter is "
+                "named params, a FunctionSchema, or a LiveKit function tool."
             )
     check_unique(where, "tool", map(tool_name, tools))

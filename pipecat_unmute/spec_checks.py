@@ -67,10 +67,3 @@ def check_unique(where: str, kind: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise SpecError(f"{where}: the {kind} {name!r} appears twice. Keep one, or rename it.")
-
-
-def is_direct_function(tool: object) -> bool:
-    """Whether a tool is one of Pipecat's direct functions."""
-    if not inspect.iscoroutinefunction(tool):
-        return False
-    return next(iter(inspect.signature(tool).parameters), None) == "params"

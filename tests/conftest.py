@@ -1,17 +1,31 @@
 import os
 
 import pytest
+import rule_hosts
 from hypothesis import HealthCheck, settings
 from loguru import logger
 
-from pipecat_unmute.testing import TextCall
+from pipecat_unmute.testing.simulated import SimulatedCall
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
 logger.remove()
-TextCall.patience_seconds = float(os.environ.get("TEST_PATIENCE_SECONDS", 30))
+SimulatedCall.patience_seconds = float(os.environ.get("TEST_PATIENCE_SECONDS", 30))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--host", choices=["pipecat", "livekit"], default="pipecat")
+
+
+def pytest_configure(config):
+    rule_hosts.chosen = config.getoption("--host")
+
+
+def pytest_runtest_setup(item):
+    if rule_hosts.chosen != "pipecat" and item.get_closest_marker("pipecat_only"):
+        pytest.skip("It drives Pipecat's own frames, context or services.")
 
 
 @pytest.fixture

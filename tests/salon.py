@@ -4,11 +4,12 @@ from contextlib import asynccontextmanager
 from datetime import date
 from typing import Literal
 
+import rule_hosts
 from pydantic import BaseModel
 
 from pipecat_unmute import AgentSpec, CallState, TaskGroupSpec, TaskSpec, ToolCall
 from pipecat_unmute.model import Note
-from pipecat_unmute.testing import ScriptedModel, TextCall
+from pipecat_unmute.testing import ScriptedModel
 
 TODAY = date(2027, 1, 4)  # A Monday.
 TUESDAY, FRIDAY = date(2027, 1, 5), date(2027, 1, 8)
@@ -59,7 +60,7 @@ FINISH_TUESDAY = finish(day="2027-01-05")
 
 
 def text_call(model, spec=None, state=None, **options):
-    return TextCall(
+    return rule_hosts.call_class()(
         spec or agent(), state or CallState(Booking), model, today=lambda: TODAY, **options
     )
 

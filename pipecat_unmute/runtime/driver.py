@@ -21,7 +21,7 @@ from pipecat_unmute.runtime.settling import DriversPart
 from pipecat_unmute.runtime.shutdown import OpenCall
 from pipecat_unmute.runtime.side_models import SideModels
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
-from pipecat_unmute.runtime.tool_runs import StartTool, TakeResult, ToolRuns, failure
+from pipecat_unmute.runtime.tool_runs import KeepResult, StartTool, ToolRuns, failure
 from pipecat_unmute.runtime.warm_up import warm_up
 from pipecat_unmute.spec import RESERVED_NAMES, Target
 from pipecat_unmute.steps import asking
@@ -196,7 +196,7 @@ class Driver:
     # Tools.
 
     async def run_tool(
-        self, call: ToolCall, start: StartTool, keep: TakeResult, *, seconds: float | None = None
+        self, call: ToolCall, start: StartTool, keep: KeepResult, *, seconds: float | None = None
     ) -> None:
         """Run one call of a `Run`, and report how it went. Cancelling this spares a closing tool.
 
@@ -206,6 +206,10 @@ class Driver:
             seconds: The tool's own time limit. The defaults are in `limits`.
         """
         await self._tool_runs.run(call, start, keep, seconds)
+
+    def app_wrote(self, messages: Sequence[Any]) -> None:
+        """A tool of this turn may have added instructions to the app's `messages`."""
+        self._machine.app_wrote(messages)
 
     # For a host whose framework runs the ordinary tools.
 
@@ -247,11 +251,8 @@ class Driver:
         """A tool gave its result. It may have added instructions to the app's `messages`."""
         self._tool_runs.unwatch(call)
         if self.awaits(call.id):
-            self._machine.app_wrote(messages)
-        step = self._scene.visit.step
-        # An empty result gets no reply, unless the step is waiting for it.
-        wants_reply = bool((step and call.name in step.tools) or self.shown(result))
-        self.tasks.tool_returned(call, result, failed=failed, reply=may_reply and wants_reply)
+            self.app_wrote(messages)
+        self._tool_runs.returned(call, result, failed=failed, may_reply=may_reply)
         self._host.wake()
 
     def tool_timed_out(self, call: ToolCall) -> None:
@@ -324,6 +325,7 @@ class Driver:
         return True
 
     async def _enter(self, action: Enter) -> None:
+        await self._host.finish_speaking()
         try:
             async with asyncio.timeout(limits.HOOK_SECONDS):
                 await self._host.enter(action.on_enter)

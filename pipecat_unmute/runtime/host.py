@@ -26,7 +26,7 @@ class EarlyReply(Protocol):
 
 
 class Host(Protocol):
-    """One call on one framework. A subclass may leave out the last four methods."""
+    """One call on one framework. A subclass may leave out the last five methods."""
 
     @property
     def model(self) -> ModelCall | ModelService:
@@ -46,6 +46,10 @@ class Host(Protocol):
 
     def wake(self) -> None:
         """Have the driver's `work` run soon, in a task that a barge-in cancels."""
+
+    async def finish_speaking(self) -> None:
+        """Wait until a change of voice can no longer reach what has been said so far."""
+        return
 
     async def enter(self, on_enter: Callable[[Any], Awaitable[object]]) -> None:
         """Await a task's `on_enter`, and then whatever it set off, such as a change of voice."""

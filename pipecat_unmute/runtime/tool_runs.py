@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from loguru import logger
@@ -17,8 +17,15 @@ from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.scene import Running
 from pipecat_unmute.steps.visit import Visit
 
-type TakeResult = Callable[[object], Awaitable[None]]
-type StartTool = Callable[[TakeResult], Awaitable[object]]
+
+class Answer(Protocol):
+    """Takes a tool's result. A tool that wants no reply to it sets `may_reply` to False."""
+
+    async def __call__(self, result: object, *, may_reply: bool = True) -> None: ...
+
+
+type StartTool = Callable[[Answer], Awaitable[object]]
+type KeepResult = Callable[[object], Awaitable[None]]
 
 _action_key: ContextVar[str] = ContextVar("action_key")
 
@@ -60,7 +67,7 @@ class ToolRuns:
         self._visits: WeakKeyDictionary[asyncio.Task[Any], Visit] = WeakKeyDictionary()
 
     async def run(
-        self, call: ToolCall, start: StartTool, keep: TakeResult, seconds: float | None
+        self, call: ToolCall, start: StartTool, keep: KeepResult, seconds: float | None
     ) -> None:
         """See `Driver.run_tool`."""
         answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -79,6 +86,12 @@ class ToolRuns:
         else:
             await keep({"refused": wording.NOT_RUN})
             self._wake()
+
+    def returned(self, call: ToolCall, result: object, *, failed: bool, may_reply: bool) -> None:
+        """Give the rules a result. An empty one gets no reply, unless the step waits for it."""
+        step = self._scene.visit.step
+        is_wanted = (step and call.name in step.tools) or self._scene.read_result(result).shown
+        self._tasks.tool_returned(call, result, failed=failed, reply=may_reply and bool(is_wanted))
 
     def has_outlived_its_step(self) -> bool:
         """Whether the code that asks is a closing tool, whose step has since ended."""
@@ -109,26 +122,26 @@ class ToolRuns:
         self,
         call: ToolCall,
         start: StartTool,
-        keep: TakeResult,
+        keep: KeepResult,
         seconds: float,
         answered: asyncio.Future[None],
         key: str = "",
     ) -> None:
         results: list[object] = []
 
-        async def report(result: object, *, failed: bool) -> None:
+        async def report(result: object, *, failed: bool, may_reply: bool = True) -> None:
             if not answered.done():
                 answered.set_result(None)
             self.closing.discard(answered)
-            self._tasks.tool_returned(call, result, failed=failed)
+            self.returned(call, result, failed=failed, may_reply=may_reply)
             await keep(self._scene.read_result(result).shown)
             self._wake()
 
-        async def answer(result: object) -> None:
+        async def answer(result: object, *, may_reply: bool = True) -> None:
             # Only the first result counts. It counts even if the tool was given up on.
             if not results:
                 results.append(result)
-                await report(result, failed=False)
+                await report(result, failed=False, may_reply=may_reply)
 
         async def use_tool() -> BaseException | None:
             _action_key.set(key)

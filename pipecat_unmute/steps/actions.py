@@ -6,9 +6,9 @@ from typing import Any
 
 from pipecat_unmute.events import NoDecision
 from pipecat_unmute.model import ModelRequest, ToolCall
-from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.screen import Screen
 from pipecat_unmute.steps.visit import Speech
+from pipecat_unmute.tools import AppTool
 
 __all__ = [
     "Action",

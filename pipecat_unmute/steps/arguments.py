@@ -6,8 +6,9 @@ from typing import Any
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.steps import weighing, wording
-from pipecat_unmute.steps.plan import Parameter, bounded
+from pipecat_unmute.steps.plan import bounded
 from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.tools import Parameter
 from pipecat_unmute.values.spoken import is_absent
 
 

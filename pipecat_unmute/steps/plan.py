@@ -1,6 +1,5 @@
 """A spec checked against a state's model, with what every call needs worked out once."""
 
-import inspect
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -17,7 +16,6 @@ from pipecat_unmute.model import Json, Tool
 from pipecat_unmute.spec import (
     RESERVED_NAMES,
     AgentSpec,
-    AppTool,
     Assign,
     Condition,
     FinishRule,
@@ -32,9 +30,9 @@ from pipecat_unmute.spec import (
     rules_of,
     start_name,
     steps_of,
-    tool_name,
 )
 from pipecat_unmute.steps import wording
+from pipecat_unmute.tools import parameters_of, tool_name
 from pipecat_unmute.values import template
 from pipecat_unmute.values.evidence import kinds_of
 from pipecat_unmute.values.keys import can_be_keyed
@@ -51,14 +49,6 @@ class MissingValue(InvalidValue):
     def __init__(self, message: str, given: Json) -> None:
         super().__init__(message)
         self.given = given
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """One parameter of a tool. `is_text` means that the tool declares it as a string."""
-
-    required: bool
-    is_text: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +117,7 @@ class Step:
         self.is_safe_to_repeat = any(rule.safe_to_repeat for rule in self.rules.values())
         self.reads_back_at_once = bool(self.rules) and not (spec.instructions or spec.ask)
         self.tools = {tool_name(tool): tool for tool in spec.tools}
-        self.parameters = {name: _parameters(tool) for name, tool in self.tools.items()}
+        self.parameters = {name: parameters_of(tool) for name, tool in self.tools.items()}
         self._fields = fields
 
         self.instructions = self._instructions(secret_fields(model))
@@ -401,21 +391,6 @@ def bounded(name: str, value: object) -> Any:
     except ValueError:
         raise InvalidValue(f"{name}: {NOT_DATA}") from None
     raise InvalidValue(wording.TOO_LONG.format(name=name, limit=limits.MAX_VALUE_CHARS))
-
-
-def _parameters(tool: AppTool) -> dict[str, Parameter]:
-    if not callable(tool):
-        return {
-            name: Parameter(name in tool.required, schema.get("type") == "string")
-            for name, schema in tool.properties.items()
-        }
-    text_types = (str, str | None, "str", "str | None")
-    _params, *declared = inspect.signature(tool).parameters.values()
-    return {
-        p.name: Parameter(required=p.default is p.empty, is_text=p.annotation in text_types)
-        for p in declared
-        if p.kind is not p.VAR_KEYWORD
-    }
 
 
 def _check_names(task: str, names: Collection[str], known: Collection[str]) -> None:

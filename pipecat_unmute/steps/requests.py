@@ -6,7 +6,6 @@ from typing import Any
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import Json, ModelRequest, Moment, Note, Tool
-from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps import corrections, going_back, wording
 from pipecat_unmute.steps.actions import Ask, Check, Speech, Summarize
 from pipecat_unmute.steps.extras import with_extras
@@ -15,6 +14,7 @@ from pipecat_unmute.steps.scene import Scene, Turn
 from pipecat_unmute.steps.states import FinishState, StepState
 from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.steps.wording import quoted
+from pipecat_unmute.tools import AppTool
 from pipecat_unmute.values import template
 from pipecat_unmute.values.secrecy import HIDDEN
 from pipecat_unmute.values.store import only

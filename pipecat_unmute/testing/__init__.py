@@ -1,5 +1,6 @@
 """Run your own spec through a real pipeline, against weak models, with no key."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pipecat_unmute.testing.scripted import ScriptedModel
@@ -16,6 +17,7 @@ from pipecat_unmute.testing.weak import (
 
 if TYPE_CHECKING:
     from pipecat_unmute.testing.call import TextCall
+    from pipecat_unmute.testing.livekit.call import LiveKitCall as LiveKitCall
 
 __all__ = [
     "AgreeableModel",
@@ -30,11 +32,12 @@ __all__ = [
     "TextCall",
 ]
 
-if not TYPE_CHECKING:
-    # `TextCall` imports Pipecat, which a test of another host should not have to load.
-    def __getattr__(name: str) -> object:
-        if name != "TextCall":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from pipecat_unmute.testing.call import TextCall
+# Each of these imports a framework, which a test on the other should not have to load.
+_LAZY = {"LiveKitCall": "livekit.call", "TextCall": "call"}
 
-        return TextCall
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any, Literal, Self
 
 from pipecat.audio.dtmf.types import KeypadEntry
@@ -21,7 +20,7 @@ from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 from pydantic import BaseModel
 
-from pipecat_unmute.events import CallEnd, Event
+from pipecat_unmute.events import CallEnd
 from pipecat_unmute.hosts.pipecat.flows import UnmuteFlows
 from pipecat_unmute.hosts.pipecat.service import ModelCallLLMService
 from pipecat_unmute.model import ModelCall
@@ -29,12 +28,13 @@ from pipecat_unmute.runtime.hooks import CallHooks
 from pipecat_unmute.runtime.tasks import inside_of
 from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState
-from pipecat_unmute.steps.states import CallPhase, LineState
+from pipecat_unmute.steps.states import LineState
 from pipecat_unmute.testing.scripted import ScriptedModel
+from pipecat_unmute.testing.simulated import SimulatedCall
 from pipecat_unmute.testing.speaker import Probe, Speaker, UrgentProbe
 
 
-class TextCall[ValuesT: BaseModel]:
+class TextCall[ValuesT: BaseModel](SimulatedCall[ValuesT]):
     """Use it with `async with`. An error inside the block carries the transcript.
 
     Args:
@@ -47,15 +47,7 @@ class TextCall[ValuesT: BaseModel]:
         on_line: Gets each line of the transcript as it happens.
         **options: For `UnmuteFlows`. Look-ahead is off for a `ScriptedModel`, whose replies it
             would use up.
-
-    Attributes:
-        heard: What the agent said, a reply at a time.
-        events: What reached `hooks`.
-        errors: The pipeline's error messages.
-        patience_seconds: How long any wait may take before it raises `TimeoutError`.
     """
-
-    patience_seconds = 90.0
 
     def __init__(
         self,
@@ -69,17 +61,11 @@ class TextCall[ValuesT: BaseModel]:
         on_line: Callable[[str], object] | None = None,
         **options: Any,
     ) -> None:
-        self.hooks = state if isinstance(state, CallHooks) else CallHooks(state)
-        self.state = self.hooks.state
+        super().__init__(state, on_line)
         self.context = context or LLMContext()
-        self.heard: list[str] = []
-        self.events: list[Event] = []
-        self.errors: list[str] = []
-        self._lines: list[str] = []
-        self._on_line = on_line
-        self.hooks.on()(self._note_event)
         options.setdefault("look_ahead", not isinstance(model, ScriptedModel))
         self.flows = UnmuteFlows(spec, call=self.hooks, **options)
+        self._tasks = self.flows.tasks
         self.llm = model if isinstance(model, FrameProcessor) else ModelCallLLMService(model)
         turns = ExternalUserTurnStrategies()
         turns.stop = [ExternalUserTurnStopStrategy(wait_for_transcript=False)]
@@ -104,36 +90,10 @@ class TextCall[ValuesT: BaseModel]:
         await self.until(lambda: started.is_set() or self.is_over)
         return self
 
-    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        await self.hang_up()
-        await self._running
-        if error:
-            error.add_note(f"\nThe call:\n{self.transcript}")
-
-    @property
-    def transcript(self) -> str:
-        """Who said what, with each event in its place."""
-        return "\n".join(self._lines)
-
-    @property
-    def step(self) -> str | None:
-        """The current step's name."""
-        return self.flows.tasks.step
-
-    @property
-    def is_over(self) -> bool:
-        """Whether the pipeline has ended."""
-        return self._running.done()
-
     async def open(self) -> list[str]:
         """Have the agent speak first, and return what it said."""
         await self.worker.queue_frame(frames.LLMRunFrame())
         return await self.wait()
-
-    async def say(self, text: str, *, wait: bool = True) -> list[str]:
-        """Speak a whole turn, and return what the agent said to it. `""` is a cough."""
-        await self.start_speaking(text)
-        return await self.stop_speaking(wait=wait)
 
     async def send_text(self, text: str) -> list[str]:
         """Type a turn, as an RTVI client does, and return what the agent said to it."""
@@ -196,15 +156,6 @@ class TextCall[ValuesT: BaseModel]:
         await self.until(lambda: scene.line is LineState.OPEN or self.is_over)
         return self.heard[before:]
 
-    async def until(self, condition: Callable[[], object]) -> None:
-        """Wait until something is true."""
-        async with asyncio.timeout(self.patience_seconds):
-            spins = 0
-            while not condition():
-                spins += 1
-                # Most waits end within a few turns of the loop. A longer one must not hog it.
-                await asyncio.sleep(0 if spins < 200 else 0.002)
-
     async def hang_up(self, how: Literal["cancel", "end"] = "cancel") -> CallEnd[ValuesT]:
         """End the call, at once as a disconnect does, or by an `EndFrame`."""
         if not (self.is_over or self._has_hung_up):
@@ -212,13 +163,7 @@ class TextCall[ValuesT: BaseModel]:
             self._note("caller hangs up")
             end = frames.EndFrame()
             await (self.worker.cancel() if how == "cancel" else self.worker.queue_frame(end))
-        scene = inside_of(self.flows.tasks).scene
-        # A closing tool that outlasts settling holds up the pipeline's end, and not this result.
-        while not (self.is_over or (scene.phase is CallPhase.SETTLED and scene.closing_call)):
-            await asyncio.wait([self._running], timeout=0.01)
-        if self.is_over:
-            await self._running
-        return await self.hooks.end()
+        return await self._result()
 
     async def _drain(self) -> None:
         await self._send(Probe())
@@ -232,23 +177,8 @@ class TextCall[ValuesT: BaseModel]:
         await self.worker.queue_frame(probe)
         await self.until(lambda: probe.arrived.is_set() or self.is_over)
 
-    def _note(self, line: str) -> None:
-        self._lines.append(line)
-        if self._on_line:
-            self._on_line(line)
-
-    def _note_speech(self, text: str) -> None:
-        self.heard.append(text)
-        self._note(f"agent:  {text}")
-
-    def _note_event(self, event: Event) -> None:
-        self.events.append(event)
-        details = " ".join(f"{f.name}={getattr(event, f.name)!r}" for f in fields(event))
-        self._note(f"        [{type(event).__name__} {details}]")
-
     def _note_error(self, _: object, frame: frames.ErrorFrame) -> None:
-        self.errors.append(frame.error)
-        self._note(f"        [error: {frame.error}]")
+        self._note_failure(frame.error)
 
     def _note_probe(self, _: object, frame: frames.Frame) -> None:
         if isinstance(frame, Probe | UrgentProbe):

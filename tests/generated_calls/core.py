@@ -23,8 +23,9 @@ from pipecat_unmute import (
     ToolCall,
 )
 from pipecat_unmute.runtime.tasks import inside_of
-from pipecat_unmute.spec import rules_of, tool_name
+from pipecat_unmute.spec import rules_of
 from pipecat_unmute.steps.actions import Ask, Check, Enter, Reply, Run, Say, Speech, Summarize
+from pipecat_unmute.tools import tool_name
 from pipecat_unmute.values.tool_data import read_result
 
 

@@ -1,9 +1,8 @@
 """The frame processor."""
 
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from pipecat.frames.frames import (
     CancelFrame,
@@ -23,20 +22,19 @@ from pipecat.frames.frames import (
 )
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
 
-from pipecat_unmute.events import Event, Explanation
+from pipecat_unmute.events import Event
 from pipecat_unmute.hosts.pipecat import wiring
 from pipecat_unmute.hosts.pipecat.host import PipecatHost
 from pipecat_unmute.hosts.pipecat.tap import is_tapped
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
-from pipecat_unmute.runtime.driver import Driver
-from pipecat_unmute.runtime.hooks import CallHooks, drain
+from pipecat_unmute.runtime.controls import CallControls
+from pipecat_unmute.runtime.hooks import CallHooks
 from pipecat_unmute.runtime.reports import report
-from pipecat_unmute.runtime.tasks import CallTasks
-from pipecat_unmute.spec import AgentSpec, Target
+from pipecat_unmute.spec import AgentSpec
 from pipecat_unmute.state import CallState, ledger_of
 
 
-class UnmuteFlows(FrameProcessor):
+class UnmuteFlows(CallControls, FrameProcessor):
     """Runs an agent's tasks. It goes between `aggregators.user()` and the LLM service.
 
     Args:
@@ -49,10 +47,6 @@ class UnmuteFlows(FrameProcessor):
         trace_values: Put callers' values in this library's spans.
         today: Gives the date, or a `datetime`, in place of the clock and the spec's `timezone`.
         name: The processor's name in Pipecat's logs.
-
-    Attributes:
-        state: The call's state.
-        tasks: The call's tasks, with the current `step` and the settable apology lines.
     """
 
     def __init__(
@@ -69,21 +63,11 @@ class UnmuteFlows(FrameProcessor):
     ) -> None:
         # Direct mode adds no task or queue to any frame's way.
         super().__init__(name=name, enable_direct_mode=True)
-        if not (call is None or isinstance(call, CallHooks)):
-            raise TypeError("call= takes a CallHooks. Pass a CallState as state=.")
-        chosen = call.state if call else state
-        if not isinstance(chosen, CallState) or state not in (None, chosen):
-            raise TypeError(
-                "Give UnmuteFlows either call=CallHooks(state) or state=CallState(...)."
-            )
         if rtvi not in (None, "steps", "values"):
             raise ValueError('rtvi must be None, "steps" or "values".')
-        zone = ZoneInfo(spec.timezone) if isinstance(spec, AgentSpec) and spec.timezone else None
-        self._today = today or (lambda: datetime.now(zone))
-        self.tasks = CallTasks(spec, chosen, today=self._today())
+        self._open_call(spec, call, state, today)
+        wiring.check_tools(spec)
         self._spec = spec
-        self._call = call
-        self.state: CallState[Any] = chosen
         self._look_ahead = look_ahead
         self._rtvi = rtvi
         self._trace_values = trace_values
@@ -92,33 +76,6 @@ class UnmuteFlows(FrameProcessor):
         self._turn_is_open = False
         self._speculating = False
         self._ended = False
-        # Before the pipeline runs, a move has no reply to cut off and no LLM to wake.
-        self._mover: CallTasks | Driver = self.tasks
-
-    async def start(self, task: Target) -> None:
-        """Set the open task aside and start this one, through its gate.
-
-        Raises:
-            ValueError: The agent has no such task.
-        """
-        self._mover.start_task(task)
-
-    async def complete_step(self, /, **values: Any) -> None:
-        """Save these values as the app's, and end the open step.
-
-        Raises:
-            InvalidValue: A value does not fit or is another step's, or a required one is missing.
-            RuntimeError: No step is open.
-        """
-        self._mover.complete_step(**values)
-
-    def explain(self) -> Explanation:
-        """What the call waits for, and why the last attempt failed."""
-        return self.tasks.explain()
-
-    async def settle(self) -> None:
-        """Make the call's values final now, or wait until they are. Never raises."""
-        await self.state.settle_held()
 
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
@@ -148,8 +105,7 @@ class UnmuteFlows(FrameProcessor):
     async def cleanup(self) -> None:
         """Finish settling and the hooks that it set off."""
         await (self._host.close() if self._host else self.settle())
-        if self._call:
-            await drain(self._call)
+        await self._wait_for_handlers()
         await super().cleanup()  # type: ignore[no-untyped-call]
 
     async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:

@@ -20,7 +20,7 @@ from pipecat_unmute.hosts.pipecat.tools import Tools
 from pipecat_unmute.hosts.pipecat.tracing import Tracing
 from pipecat_unmute.hosts.pipecat.wiring import Wiring
 from pipecat_unmute.hosts.pipecat.words import CallerWords
-from pipecat_unmute.runtime import Driver, EarlyReply, ReplyReader
+from pipecat_unmute.runtime import Driver, EarlyReply, Host, ReplyReader
 from pipecat_unmute.runtime.tasks import CallTasks
 from pipecat_unmute.steps.actions import Ask, Run, Say
 
@@ -41,7 +41,7 @@ class _EarlyReply:
         return await _working_tap.get().replay(reply, self.request)
 
 
-class PipecatHost:
+class PipecatHost(Host):
     """Stands between a driver and the processors of one pipeline."""
 
     def __init__(

@@ -17,8 +17,8 @@ from pipecat_unmute.hosts.pipecat.side import RequestContext
 from pipecat_unmute.hosts.pipecat.signatures import Basis, signed
 from pipecat_unmute.hosts.pipecat.tool_forms import fitted, schema_of
 from pipecat_unmute.hosts.pipecat.turns import in_turns
-from pipecat_unmute.spec import AppTool
 from pipecat_unmute.steps.actions import Ask
+from pipecat_unmute.tools import AppTool
 
 Handler = Callable[[FunctionCallParams], Awaitable[Any]]
 

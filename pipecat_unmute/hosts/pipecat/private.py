@@ -12,6 +12,8 @@ from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService
 
+from pipecat_unmute.tools import timeout_of
+
 Service = LLMService[Any]
 
 GOOGLE = ("GoogleLLMService", "GoogleInteractionsLLMService")
@@ -163,8 +165,3 @@ async def own_client(other: Any) -> AsyncIterator[None]:
         yield
     finally:
         await other._close_client()
-
-
-def timeout_of(handler: object) -> float | None:
-    """The `timeout_secs` that `@tool_options` gave a handler."""
-    return getattr(handler, "_pipecat_timeout_secs", None)

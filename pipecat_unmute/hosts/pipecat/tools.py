@@ -23,8 +23,9 @@ from pipecat_unmute.hosts.pipecat.tap import Tap
 from pipecat_unmute.hosts.pipecat.words import CallerWords
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import Driver
-from pipecat_unmute.runtime.tool_runs import TakeResult
+from pipecat_unmute.runtime.tool_runs import Answer
 from pipecat_unmute.steps.actions import Run
+from pipecat_unmute.tools import timeout_of
 from pipecat_unmute.values.store import as_content
 
 
@@ -54,7 +55,7 @@ class Tools:
         handlers = {schema.name: schema.handler for schema in offered.standard_tools}
         for call in run.calls:
             if call is not run.closing:
-                self._driver.watch(call, seconds=private.timeout_of(handlers.get(call.name)))
+                self._driver.watch(call, seconds=timeout_of(handlers.get(call.name)))
         await tap.run_calls([self._for_pipecat(call, run) for call in run.calls])
 
     def pushing(self, frame: Frame) -> None:
@@ -111,7 +112,7 @@ class Tools:
         pipecats_task = asyncio.current_task()
         wanted = FunctionCallResultProperties()
 
-        async def start(answer: TakeResult) -> None:
+        async def start(answer: Answer) -> None:
             async def result_callback(result: Any, *, properties: Any = None) -> None:
                 nonlocal wanted
                 if properties is None or properties.is_final:
@@ -130,4 +131,4 @@ class Tools:
                 self._late_results[call.id] = as_content(result)
                 self.refresh()
 
-        await self._driver.run_tool(call, start, keep, seconds=private.timeout_of(handler))
+        await self._driver.run_tool(call, start, keep, seconds=timeout_of(handler))

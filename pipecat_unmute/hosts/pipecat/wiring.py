@@ -12,9 +12,11 @@ from pipecat.processors.aggregators.llm_response_universal import (
 from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.llm_service import LLMService
 
+from pipecat_unmute.errors import SpecError
 from pipecat_unmute.hosts.pipecat.private import Service, is_a
 from pipecat_unmute.hosts.pipecat.side import tools_of
-from pipecat_unmute.spec import RESERVED_NAMES
+from pipecat_unmute.spec import RESERVED_NAMES, AgentSpec, groups_of, steps_of
+from pipecat_unmute.tools import Form, form_of, tool_name
 
 _ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."
 
@@ -48,6 +50,17 @@ class Wiring:
     def active_llm(self) -> Service:
         """The one that gets the next request."""
         return self.service.active_llm if isinstance(self.service, LLMSwitcher) else self.service
+
+
+def check_tools(spec: AgentSpec) -> None:
+    """Pipecat cannot run a tool that was written for LiveKit."""
+    steps = (step for group in groups_of(spec) for step in steps_of(group))
+    for tool in (*spec.tools, *(tool for step in steps for tool in step.tools)):
+        if form_of(tool) is Form.LIVEKIT:
+            raise SpecError(
+                f"The tool {tool_name(tool)!r} is a LiveKit function tool, which Pipecat cannot "
+                "run. Write it as an async function whose first parameter is named params."
+            )
 
 
 def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:

@@ -20,6 +20,7 @@ from salon import text_call
 from pipecat_unmute import ModelCallLLMService
 from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.testing import ScriptedModel
+from pipecat_unmute.tools import timeout_of
 
 PINNED = {
     "_adapter",
@@ -142,7 +143,7 @@ async def test_a_google_twin_opens_and_closes_a_client_of_its_own():
 
 
 def test_a_tools_own_timeout_is_read():
-    assert (private.timeout_of(send_text), private.timeout_of(print)) == (3, None)
+    assert (timeout_of(send_text), timeout_of(print)) == (3, None)
 
 
 @pytest.mark.parametrize("kind", SERVICES)

@@ -1,0 +1,1 @@
+"""A simulated caller for a LiveKit `AgentSession`."""
