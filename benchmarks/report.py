@@ -36,5 +36,6 @@ def hardware() -> str:
     return (
         f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, "
         f"{platform.system()}, Python {platform.python_version()}, "
-        f"Pipecat {version('pipecat-ai')}, openai {version('openai')}."
+        f"Pipecat {version('pipecat-ai')}, LiveKit Agents {version('livekit-agents')}, "
+        f"openai {version('openai')}."
     )

@@ -385,6 +385,11 @@ def start_name(agent: AgentSpec) -> str | None:
     return None if agent.start is None else name_of(agent.start)
 
 
+def taken_names(agent: AgentSpec) -> set[str]:
+    """The names that a tool of the framework's own must not have."""
+    return {*RESERVED_NAMES, *(task.name for task in agent.tasks)}
+
+
 def name_of(task: Target) -> str:
     """A target's name."""
     return task if isinstance(task, str) else task.name

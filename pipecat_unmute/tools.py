@@ -82,6 +82,11 @@ def parameters_of(tool: Any) -> dict[str, Parameter]:
     }
 
 
+def runs_in_background(handler: object) -> bool:
+    """Whether Pipecat's `@tool_options` gave a function `cancel_on_interruption=False`."""
+    return getattr(handler, "_pipecat_cancel_on_interruption", True) is False
+
+
 def timeout_of(handler: object) -> float | None:
     """The `timeout_secs` that Pipecat's `@tool_options` gave a function."""
     return getattr(handler, "_pipecat_timeout_secs", None)

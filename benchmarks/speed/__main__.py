@@ -11,7 +11,7 @@ from dataclasses import replace
 from loguru import logger
 
 from benchmarks.report import hardware, publish
-from benchmarks.speed import cost, overhead, silence, timeline, whole_call
+from benchmarks.speed import cost, on_livekit, overhead, silence, timeline, whole_call
 from benchmarks.speed.call import play_all
 from benchmarks.speed.script import AGENTS, Setup
 from benchmarks.speed.server import model_server
@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[str, bool], Awaitable[str | None]]] = {
     "timeline": timeline.timeline,
     "hand-over": silence.hand_over,
     "moments": silence.other_moments,
+    "livekit": on_livekit.hand_over,
     "cost": cost.cost,
     "cpu": overhead.cpu,
     "memory": overhead.memory,

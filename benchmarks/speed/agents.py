@@ -19,13 +19,14 @@ from pipecat_unmute import AgentSpec, CallState, TaskGroupSpec, TaskSpec, Unmute
 
 def unmute(setup: Setup) -> tuple[UnmuteFlows, CallState[BaseModel]]:
     """One call's processor and state."""
-    spec, model = _spec(setup.steps, setup.fixed_openings)
+    spec, model = spec_for(setup.steps, setup.fixed_openings)
     state = CallState(model)
     return UnmuteFlows(spec, state=state, look_ahead=setup.agent == "on"), state
 
 
 @cache
-def _spec(count: int, fixed_openings: bool) -> tuple[AgentSpec, type[BaseModel]]:
+def spec_for(count: int, fixed_openings: bool) -> tuple[AgentSpec, type[BaseModel]]:
+    """The spec with so many steps, and its state's model."""
     steps = [
         TaskSpec(
             script.field(box),

@@ -78,6 +78,8 @@ async def _complete(http: web.Request) -> web.StreamResponse:
             await asyncio.sleep(due - time.time())
             await response.write(_event(choices=[{"index": 0, "delta": delta}]))
             deltas += 1
+        reason = "tool_calls" if reply.tool else "stop"
+        await response.write(_event(choices=[{"index": 0, "delta": {}, "finish_reason": reason}]))
         usage = {"prompt_tokens": request.prompt_tokens, "completion_tokens": deltas}
         usage["total_tokens"] = sum(usage.values())
         await response.write_eof(_event(choices=[], usage=usage) + b"data: [DONE]\n\n")

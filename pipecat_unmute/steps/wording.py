@@ -169,6 +169,10 @@ ALREADY_CHANGED = "that change is saved. Carry on with this step"
 STEP_IS_CLOSED = (
     "cannot go back to {name!r}: the step {closed!r} has already acted on it. Tell the caller so"
 )
+STILL_RUNNING = "{tool} is still running"
+CUT_OFF = "{tool} was cancelled, as the caller spoke"
+RETURNED_LATE = "{tool} has now returned. Tell the caller its result."
+NO_SUCH_TOOL = "{tool} is not currently available."
 TOOL_FAILED = "{tool} failed with {cause}, and it is not known whether it took effect"
 
 # The notes that a reply may echo. No sentence that does is spoken.

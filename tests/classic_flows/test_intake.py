@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 from pydantic import BaseModel, PastDate
+from rule_hosts import call_class
 
 from pipecat_unmute import (
     AgentSpec,
@@ -25,7 +26,6 @@ from pipecat_unmute.testing import (
     ScriptedModel,
     SilentModel,
     TalkingModel,
-    TextCall,
 )
 
 
@@ -94,7 +94,7 @@ def intake_call(model, charts, state=None):
         ],
     )
     spec = AgentSpec("You take a clinic's intake calls.", tasks=[intake], start=intake)
-    call = TextCall(spec, state or CallState(Patient), model, today=lambda: date(2027, 1, 4))
+    call = call_class()(spec, state or CallState(Patient), model, today=lambda: date(2027, 1, 4))
     return call
 
 

@@ -4,11 +4,12 @@ from contextlib import asynccontextmanager
 from datetime import date
 from decimal import Decimal
 
+from rule_hosts import call_class
+
 from example_apps.programs import program, rows
 from examples.claim import stand_in as claim_stand_in
 from examples.claim.agent import CLAIMS, Claim, Desk
 from pipecat_unmute import CallState
-from pipecat_unmute.testing import TextCall
 
 UP_TO_PHONE = ["Se me ha roto.", "El móvil.", "No.", "300 euros", "El tres de marzo de 2020."]
 
@@ -17,7 +18,7 @@ UP_TO_PHONE = ["Se me ha roto.", "El móvil.", "No.", "300 euros", "El tres de m
 async def claim_call(tmp_path, *lines):
     state = CallState(Claim, {"policy": "P-1"})
     resources = {"app_resources": Desk(state, tmp_path / "claims.db")}
-    async with TextCall(CLAIMS, state, claim_stand_in.StandIn(), worker=resources) as call:
+    async with call_class()(CLAIMS, state, claim_stand_in.StandIn(), worker=resources) as call:
         await call.open()
         for line in lines:
             await call.say(line)

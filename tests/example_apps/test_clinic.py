@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 import pytest
 from pages import ROOT, blocks
 from pipecat.frames.frames import TTSUpdateSettingsFrame
+from rule_hosts import call_class
 
 from example_apps.programs import program
 from examples.clinic.agent import BILLING_VOICE, CLINIC, RECEPTION_VOICE, Call
 from examples.clinic.records import Records, next_week
 from examples.clinic.stand_in import StandIn
 from pipecat_unmute import CallState, Requested, StepStarted
-from pipecat_unmute.testing import TextCall
 
 ASKS_PIN = "Please key in your four-digit PIN."
 TRANSFERS = ["I'll put you through to the front desk.", "Please hold."]
@@ -28,7 +28,7 @@ def records():
 @asynccontextmanager
 async def clinic_call(records, *lines):
     """A call that has got as far as these lines. Digits are keyed in."""
-    async with TextCall(
+    async with call_class()(
         CLINIC, CallState(Call), StandIn(), worker={"app_resources": records}
     ) as call:
         await call.open()

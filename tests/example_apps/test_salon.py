@@ -10,6 +10,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 from loguru import logger
+from rule_hosts import call_class
 
 from example_apps.programs import program, read_until, rows
 from examples.llm import choose_llm
@@ -17,7 +18,7 @@ from examples.salon.agent import SALON, Booking
 from examples.salon.stand_in import StandIn
 from examples.salon.store import Caller, Store, open_call
 from pipecat_unmute import CallState, ModelRequest, Saved, Tool, ToolCall
-from pipecat_unmute.testing import ScriptedModel, TextCall
+from pipecat_unmute.testing import ScriptedModel
 
 # The salon refuses a day that has passed by the real clock.
 DAY = date.today() + timedelta(10)
@@ -29,7 +30,7 @@ BOOKED = Booking(service="haircut", day=DAY, name="Dana", reference="B101")
 @asynccontextmanager
 async def salon_call(store, *lines, model=None, caller="dana"):
     hooks, resources = open_call(store, caller), {"app_resources": Caller(store, caller)}
-    async with TextCall(SALON, hooks, model or StandIn(), worker=resources) as call:
+    async with call_class()(SALON, hooks, model or StandIn(), worker=resources) as call:
         await call.open()
         for line in lines:
             await call.say(line)

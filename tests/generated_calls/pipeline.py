@@ -7,11 +7,11 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from pipecat.services.llm_service import FunctionCallParams
+from rule_hosts import call_class
 
 from generated_calls import world
 from generated_calls.invariants import Witness, check_ending, check_request
 from pipecat_unmute import CallState, ModelRequest, Saved, StepStarted, ToolCall
-from pipecat_unmute.testing import TextCall
 
 
 async def _pause(ticks: int) -> None:
@@ -49,7 +49,7 @@ class PipelineCall:
         self.rng, self._tool_rng = random.Random(seed), random.Random(seed)
         self.model, self.spec = RandomModel(seed), self.rng.choice(world.AGENTS)
         self.runs: list[tuple[str, Any]] = []
-        self.call = TextCall(
+        self.call = call_class()(
             self.spec,
             CallState(world.Order),
             self.model,

@@ -48,5 +48,8 @@ class Chat(Server):
             head = called(f"call_{next(self.ids)}", call.name, arguments[:3])
             tail = {"function": {"arguments": arguments[3:]}}
             deltas += [{"tool_calls": [{"index": index} | half]} for half in (head, tail)]
-        yield from ({"choices": [{"index": 0, "delta": delta}]} for delta in [*deltas, {}])
-        yield {"choices": [], "usage": _USAGE}
+        for delta in deltas:
+            yield {"id": "answer", "choices": [{"index": 0, "delta": delta}]}
+        last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if calls else "stop"}
+        yield {"id": "answer", "choices": [last]}
+        yield {"id": "answer", "choices": [], "usage": _USAGE}

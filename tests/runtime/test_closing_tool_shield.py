@@ -16,6 +16,7 @@ from pipecat_unmute.testing import ScriptedModel
 
 
 @pytest.mark.parametrize("words", ["Hello?", ""])
+@pytest.mark.pipecat_only
 async def test_a_barge_in_neither_cancels_the_tool_nor_runs_it_again(words):
     diary = Diary()
     diary.gate.clear()
@@ -31,6 +32,7 @@ async def test_a_barge_in_neither_cancels_the_tool_nor_runs_it_again(words):
 
 
 @pytest.mark.parametrize("how", ["cancel", "end"])
+@pytest.mark.pipecat_only
 async def test_a_tool_still_running_at_the_hang_up_has_its_result_saved(how):
     diary = Diary()
     diary.gate.clear()
@@ -83,6 +85,7 @@ async def test_no_closing_tool_starts_once_the_call_has_ended():
         assert not diary.runs
 
 
+@pytest.mark.pipecat_only
 async def test_the_apps_own_registration_of_the_tool_does_not_get_round_the_rules():
     diary = Diary()
     options = {"steps": [diary.closing_step()], "context": LLMContext(tools=[diary.reserve])}
@@ -94,6 +97,7 @@ async def test_the_apps_own_registration_of_the_tool_does_not_get_round_the_rule
         assert "reserve" not in tool_names(call.model.requests[-1])
 
 
+@pytest.mark.pipecat_only
 async def test_a_call_still_queued_at_a_barge_in_does_not_run():
     diary, gate = Diary(), asyncio.Event()
 
@@ -114,6 +118,7 @@ async def test_a_call_still_queued_at_a_barge_in_does_not_run():
         assert not diary.runs
 
 
+@pytest.mark.pipecat_only
 async def test_the_services_time_out_neither_stops_the_tool_nor_adds_a_reply():
     diary, model = Diary(), ScriptedModel(BOOK, "Day?", reserve())
     llm = ModelCallLLMService(model, function_call_timeout_secs=0.01)

@@ -54,6 +54,7 @@ async def test_a_barge_in_while_the_opening_is_awaited_cancels_it():
         assert await call.stop_speaking() == ["What is the day?"]
 
 
+@pytest.mark.pipecat_only
 async def test_a_change_of_settings_discards_the_early_request():
     model = Watched(ForgetfulModel)
     async with at_service(model) as call:
@@ -69,6 +70,7 @@ async def test_a_change_of_settings_discards_the_early_request():
 
 
 @pytest.mark.parametrize(("final", "day"), [("Tuesday.", TUESDAY), ("No, Friday.", FRIDAY)])
+@pytest.mark.pipecat_only
 async def test_a_speculative_turn_saves_nothing_and_its_answer_is_used_if_it_was_right(final, day):
     model = Watched()
     eager = LLMUserAggregatorParams(user_turn_strategies=EagerUserTurnStrategies())

@@ -22,6 +22,7 @@ async def speak(call, words):
     await call.stop_speaking(wait=False)
 
 
+@pytest.mark.pipecat_only
 async def test_a_spoken_yes_books_once_the_caller_has_been_quiet(monkeypatch):
     delays, loop = [], asyncio.get_running_loop()
     call_later = loop.call_later
@@ -78,6 +79,7 @@ async def test_a_hang_up_in_the_pause_runs_nothing_and_reports_it(monkeypatch, c
         assert not diary.runs
 
 
+@pytest.mark.pipecat_only
 async def test_with_an_stt_and_no_vad_the_pause_counts_from_the_turns_end(monkeypatch):
     class Ears(STTService):
         async def run_stt(self, audio):

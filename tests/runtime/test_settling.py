@@ -34,6 +34,7 @@ async def test_settling_happens_once_whoever_asks_and_in_any_order():
         assert events(call, Settled) == [Settled("choose_day", saved=True)]
 
 
+@pytest.mark.pipecat_only
 async def test_the_end_frame_passes_only_once_the_values_are_final():
     async with holding(checks=[CORRECTED]) as call:
         seen = []
@@ -57,6 +58,7 @@ async def test_a_live_reply_cannot_save_once_settling_has_begun():
         assert not events(call, Saved)
 
 
+@pytest.mark.pipecat_only
 async def test_a_reply_queued_before_the_end_frame_is_still_spoken():
     async with in_step("Goodbye now.") as call:
         await call.worker.queue_frames([LLMRunFrame(), EndFrame()])

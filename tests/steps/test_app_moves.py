@@ -66,6 +66,7 @@ async def test_while_the_caller_speaks_their_words_get_the_one_reply(move, reply
 
 
 @every_move
+@pytest.mark.pipecat_only
 async def test_while_a_real_service_waits_for_its_stream(move, reply):
     server = Chat(ScriptedModel("Day?", "Dana, is it?"))
     await server.start()

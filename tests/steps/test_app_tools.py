@@ -21,7 +21,7 @@ async def test_a_tool_on_the_context_works_in_a_step_and_lands_in_the_transcript
         assert await call.say("When are you open?") == ["Nine to five."]
         assert all("opening_hours" in tool_names(request) for request in call.model.requests)
         assert results(call.model.requests[-1]) == ['{"hours": "9 to 5"}']
-        assert [m["role"] for m in context.messages[-3:]] == ["assistant", "tool", "assistant"]
+        assert [m["role"] for m in call.context.messages[-3:]] == ["assistant", "tool", "assistant"]
 
 
 @pytest.mark.parametrize(("result", "run_llm"), [({"ok": True}, False), (None, None)])
@@ -52,6 +52,7 @@ async def test_a_tool_that_raises_is_reported_to_the_model_and_loses_nothing():
         assert call.state.values.name == "Dana"
 
 
+@pytest.mark.pipecat_only
 async def test_an_async_tool_does_not_hold_up_the_step_and_its_result_is_told():
     gate = asyncio.Event()
 
@@ -95,12 +96,13 @@ async def test_a_server_that_reuses_a_call_id_keeps_each_result():
     async with in_step(HOURS, "One.", HOURS, "Two.", context=context) as call:
         await call.say("Hours?")
         await call.say("Again?")
-        assert [m["content"] for m in context.messages if m["role"] == "tool"] == [
+        assert [m["content"] for m in call.context.messages if m["role"] == "tool"] == [
             '"first"',
             '"second"',
         ]
 
 
+@pytest.mark.pipecat_only
 async def test_a_handler_gets_the_apps_context_and_what_it_writes_is_sent():
     async def note(params):
         params.context.add_message({"role": "developer", "content": "A regular."})

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+import pytest
 from manual_host import ManualHost
 from pipecat.frames.frames import LLMRunFrame
 from salon import DAY, FINISH_TUESDAY, NAME, TODAY, Booking, agent, events, finish, in_step, note
@@ -26,6 +27,7 @@ async def test_a_cough_that_cancels_the_reply_does_not_lose_the_turn():
         assert call.state.is_confirmed("day")
 
 
+@pytest.mark.pipecat_only
 async def test_words_whose_turn_a_cough_swept_from_the_queue_are_still_answered():
     async with in_step(asyncio.Event(), finish(day="2027-01-05"), "Your name?") as call:
         await call.start_speaking("Tuesday.")

@@ -30,6 +30,7 @@ async def test_a_barge_in_on_an_opening_that_has_begun_counts_in_the_step():
         assert call.state.is_confirmed("day")
 
 
+@pytest.mark.pipecat_only
 async def test_a_rewritten_context_is_no_caller_turn():
     async with in_step(["Tuesday?", finish(day="2027-01-05")]) as call:
         call.context.set_messages([{"role": "user", "content": "A summary."}])
@@ -38,6 +39,7 @@ async def test_a_rewritten_context_is_no_caller_turn():
         assert call.state.values.day is None
 
 
+@pytest.mark.pipecat_only
 async def test_a_message_that_starts_the_call_is_not_the_caller():
     model = ScriptedModel(["Dana?", finish(name="Dana")])
     async with text_call(model, AgentSpec(tasks=[NAME], start=NAME)) as call:

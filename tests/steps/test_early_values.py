@@ -434,6 +434,7 @@ async def test_a_yes_over_the_start_of_the_line_confirms_nothing():
         assert confirmed(call) == set()
 
 
+@pytest.mark.pipecat_only
 async def test_the_line_is_said_again_after_a_cough_has_been_asked_about():
     async with calling(book(**ALL), "Sorry, was that you?", "Fine.", "All set.") as call:
         await call.say(SAYS_ALL)

@@ -89,7 +89,7 @@ async def test_a_provider_error_gets_an_apology_and_the_call_goes_on():
         assert await call.say("Friday.") == [call.flows.tasks.gave_up_line]
         assert await call.say("Hello?") == ["Your name?"]
         assert call.state.values.day == FRIDAY
-        assert call.errors == ["The model failed with RuntimeError."]
+        assert ["RuntimeError" in error for error in call.errors] == [True]
 
 
 @pytest.mark.parametrize("before", [[], [FIND]], ids=["no tool", "a failed tool"])

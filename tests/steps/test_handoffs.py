@@ -57,6 +57,7 @@ async def voiced(spec, *replies, state=None):
 
 
 @pytest.mark.parametrize("way", ["push", "queue"])
+@pytest.mark.pipecat_only
 async def test_each_line_has_its_own_tasks_voice(way):
     spec = agent(speak_as("bills", way), back=speak_as("front", way))
     async with voiced(spec, ["One moment.", BILLING], "Anything else?") as call:
@@ -71,6 +72,7 @@ async def test_each_line_has_its_own_tasks_voice(way):
 
 @pytest.mark.parametrize("words", ["", "Hello?"])
 @pytest.mark.parametrize("ends_first", [False, True])
+@pytest.mark.pipecat_only
 async def test_a_barge_in_neither_stops_nor_repeats_on_enter(words, ends_first):
     runs, gate = [], asyncio.Event()
 
@@ -106,6 +108,7 @@ async def test_the_task_opens_though_on_enter_fails(monkeypatch, logs, fault):
         assert sum("on_enter failed" in line for line in logs) == 1
 
 
+@pytest.mark.pipecat_only
 async def test_on_enter_can_send_the_call_elsewhere():
     closed = TaskSpec("closed", ask="Your name?", assign=["name"], on_enter=speak_as("night"))
     async with voiced(agent(lambda flows: flows.start(closed), closed), BILLING) as call:
@@ -113,6 +116,7 @@ async def test_on_enter_can_send_the_call_elsewhere():
         assert call.spoken == [("night", "Your name?")]
 
 
+@pytest.mark.pipecat_only
 async def test_a_resumed_call_enters_its_task_again():
     spec = agent(speak_as("bills"))
     async with voiced(spec, BILLING) as call:

@@ -79,6 +79,7 @@ async def test_the_apps_instructions_reach_a_step_that_hears_nothing_else():
         assert request.messages[0] == {"role": "developer", "content": "No jokes."}
 
 
+@pytest.mark.pipecat_only
 async def test_an_earlier_calls_words_stay_when_the_call_is_left_out():
     made = {"id": "a", "type": "function", "function": {"name": "greet", "arguments": "{}"}}
     context = LLMContext(
@@ -197,6 +198,7 @@ def test_a_refused_call_leaves_no_trace_in_the_next_steps_request():
     assert messages == host.messages
 
 
+@pytest.mark.pipecat_only
 async def test_only_the_instructions_that_a_tool_writes_join_the_turn_and_each_joins_once():
     old, new = ({"role": "developer", "content": text} for text in ("Be kind.", "Be quick."))
     aside = {"role": "user", "content": "An aside."}

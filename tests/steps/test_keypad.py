@@ -179,6 +179,7 @@ async def test_wrong_and_short_entries_use_up_the_attempts(either_pipeline):
 
 @pytest.mark.parametrize(("pin", "heard"), [(RIGHT, LET_IN), (WRONG, AGAIN)])
 @pytest.mark.parametrize("moment", ["keys", "before_tool", "in_tool", "at_result"])
+@pytest.mark.pipecat_only
 async def test_a_tone_that_passes_for_speech_loses_nothing(pin, heard, moment):
     desk = Desk()
     turns = ExternalUserTurnStrategies()
@@ -221,6 +222,7 @@ async def test_a_hang_up_saves_a_whole_entry_and_reports_a_part(how):
         assert RIGHT not in call.transcript
 
 
+@pytest.mark.pipecat_only
 async def test_a_keyed_secret_reaches_nothing_but_its_tool(either_pipeline):
     desk = Desk()
     seen = []
@@ -246,6 +248,7 @@ async def test_a_keyed_secret_reaches_nothing_but_its_tool(either_pipeline):
     assert not any(isinstance(frame, InputDTMFFrame) for frame in frames)
 
 
+@pytest.mark.pipecat_only
 async def test_other_steps_leave_the_keys_to_the_app(either_pipeline):
     async with line(NAME) as call:
         frames = frames_past_the_llm(call)

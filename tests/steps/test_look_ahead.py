@@ -158,6 +158,7 @@ async def test_the_task_that_was_left_is_the_one_guessed():
         assert await call.wait() == ["What is the day?"]
 
 
+@pytest.mark.pipecat_only
 async def test_a_model_that_talks_as_it_finishes_stops_costing_a_discarded_request():
     model = Watched(ChattyModel)
     async with at_service(model) as call:

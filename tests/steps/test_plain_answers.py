@@ -7,9 +7,10 @@ from typing import Literal
 import pytest
 from pipecat.frames.frames import LLMMessagesAppendFrame
 from pydantic import PastDate, create_model
+from rule_hosts import call_class
 
 from pipecat_unmute import AgentSpec, CallState, Email, Phone, TaskGroupSpec, TaskSpec
-from pipecat_unmute.testing import ScriptedModel, TextCall
+from pipecat_unmute.testing import ScriptedModel
 
 MONDAY = date(2027, 1, 4)
 FRIDAY = date(2027, 1, 8)
@@ -189,7 +190,7 @@ def call_that_asks(*questions, says=(), language="en"):
     task = TaskGroupSpec("take_down", steps=steps) if len(steps) > 1 else steps[0]
     spec = AgentSpec(tasks=[task], start=task, language=language)
     state = CallState(create_model("Answers", **fields))
-    return TextCall(spec, state, ScriptedModel(*says), today=lambda: MONDAY)
+    return call_class()(spec, state, ScriptedModel(*says), today=lambda: MONDAY)
 
 
 async def last_value(call, name, *replies):
@@ -250,6 +251,7 @@ async def test_a_reply_that_may_bear_on_an_earlier_field_is_left(questions, firs
     ("question", "halves"),
     [(GUESTS, ("Twenty", "five.")), (DAY, ("Not", "Friday.")), (TIME, ("Nine", "ten am."))],
 )
+@pytest.mark.pipecat_only
 async def test_an_answer_in_two_turns_is_read_as_a_whole(question, halves):
     async with call_that_asks(question) as call:
         await call.open()

@@ -57,6 +57,7 @@ async def test_only_a_later_step_is_offered_going_back():
         assert tool_names(call.model.requests[3]) == ["finish", "leave_task", "go_back_to_step"]
 
 
+@pytest.mark.pipecat_only
 async def test_the_services_instruction_and_the_prompt_lead_every_request():
     model = ScriptedModel(BOOK, "Which service?", "Noted.")
     llm = ModelCallLLMService(model, system_instruction="Be brief.")

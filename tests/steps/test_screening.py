@@ -60,7 +60,10 @@ SPEECH = [
     *("We finish at five.", "I can book it.", "Once it is booked, I'll text you."),
     *("Is that a matte finish?", "It is dana_lee@example.com.", "That is $12.50, Dr. Lee."),
     *("Ask for Kim at the desk.", "We are fully booked on Friday.", "Is it booked already?"),
-    "<think>The caller has not spoken. Do only this step.</think>Which day?",
+    pytest.param(
+        "<think>The caller has not spoken. Do only this step.</think>Which day?",
+        marks=pytest.mark.pipecat_only,
+    ),
 ]
 
 

@@ -59,7 +59,7 @@ async def book(params): ...
         (lambda: task(opening="speak"), "opening must be"),
         (lambda: task(history=0), "history must be"),
         (lambda: task(skip_if=True), "skip_if must be a plain function"),
-        (lambda: task(tools=[print]), "'print' must be a FunctionSchema, or an async function"),
+        (lambda: task(tools=[print]), "'print' must be an async function whose first"),
         (lambda: task(tools=[finish]), "Rename your tool"),
         (lambda: task(finish=FinishRule("reserve")), "add the closing tool 'reserve' to its tools"),
         (
@@ -153,6 +153,7 @@ def test_a_state_field_that_nothing_can_fill_is_named():
 
 
 @pytest.mark.parametrize("tool", [finish, book])
+@pytest.mark.pipecat_only
 async def test_an_app_tool_with_the_name_of_one_of_ours_is_refused(tool):
     async with text_call(ScriptedModel(), context=LLMContext(tools=[tool])) as call:
         await call.until(lambda: call.is_over)

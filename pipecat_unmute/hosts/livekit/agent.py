@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
 from pipecat_unmute.hosts.livekit.host import LiveKitHost
 from pipecat_unmute.runtime.controls import CallControls
 from pipecat_unmute.runtime.hooks import CallHooks
-from pipecat_unmute.spec import AgentSpec
+from pipecat_unmute.spec import AgentSpec, taken_names
 from pipecat_unmute.state import CallState
 
 
@@ -43,6 +43,7 @@ class UnmuteAgent(CallControls, Agent):
         **options: Any,
     ) -> None:
         self._open_call(spec, call, state, today)
+        self._spec = spec
         self._look_ahead = look_ahead
         self._host: LiveKitHost | None = None
         self._lifetime = _Lifetime(self)
@@ -77,13 +78,22 @@ class UnmuteAgent(CallControls, Agent):
 
     async def _join(self) -> None:
         session = self.session
-        if self._host is None:
-            self._host = LiveKitHost(self, self.tasks, self._today, look_ahead=self._look_ahead)
-            self._mover = self._host.driver
-        await self._host.join(session)
+        try:
+            offered = llm.ToolContext([*session.tools, *self.tools]).function_tools
+            if clash := offered.keys() & taken_names(self._spec):
+                raise ValueError(f"Rename the tool {min(clash)!r}: UnmuteAgent has such a tool.")
+            if self._host is None:
+                self._host = LiveKitHost(self, self.tasks, self._today, look_ahead=self._look_ahead)
+                self._mover = self._host.driver
+            await self._host.join(session)
+        except Exception:
+            # LiveKit only logs the error, and a call with no tasks would look as if it worked.
+            session.shutdown(drain=False)
+            raise
 
     async def _part(self) -> None:
-        if self._host and await self._host.part():
+        if self._host is None or await self._host.part():
+            await self.settle()
             await self._wait_for_handlers()
 
 

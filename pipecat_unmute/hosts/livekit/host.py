@@ -63,10 +63,8 @@ class LiveKitHost(Host):
     async def join(self, session: AgentSession[Any]) -> None:
         """The agent has the session, for the first time or after another agent."""
         if session is not self._session or self._closing:
-            session.shutdown(drain=False)
             raise RuntimeError("This UnmuteAgent has served a call. Make one for each session.")
         if not isinstance(self.model, llm.LLM):
-            session.shutdown(drain=False)
             raise TypeError("UnmuteAgent needs a text LLM. A realtime model, or none, will not do.")
         self._tools.offer(llm.ToolContext([*session.tools, *self._agent.tools]).flatten())
         self._conversation.skip_earlier_words()
@@ -144,7 +142,7 @@ class LiveKitHost(Host):
 
     async def run_tools(self, run: Run) -> None:
         """Start the tools. LiveKit's own executor would stop after a few rounds."""
-        self._tools.run(run)
+        await self._tools.run(run)
 
     async def hang_up(self) -> None:
         """Close the session."""

@@ -11,6 +11,7 @@ from livekit.agents import Agent, RunContext, StopResponse, ToolError, llm
 from pipecat_unmute.hosts.livekit.chat import declared
 from pipecat_unmute.model import Json, Tool, ToolCall
 from pipecat_unmute.runtime.tool_runs import Answer
+from pipecat_unmute.steps import wording
 from pipecat_unmute.tools import Form, form_of
 
 
@@ -41,6 +42,9 @@ def as_livekit_tool(tool: Any) -> llm.Tool:
 
 async def call_tool(tool: Any, call: ToolCall, context: RunContext[Any], answer: Answer) -> None:
     """Run a tool, and give its result to `answer`."""
+    if tool is None:
+        await answer({"error": wording.NO_SUCH_TOOL.format(tool=call.name)})
+        return
     if isinstance(tool, llm.FunctionTool | llm.RawFunctionTool):
         await _call_livekit_tool(tool, call, context, answer)
         return
@@ -102,7 +106,7 @@ def _described(function: Callable[..., Any]) -> Tool:
     stand_in.__doc__ = function.__doc__
     stand_in.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
     hints = get_type_hints(function, include_extras=True)
-    stand_in.__annotations__ = {p.name: hints.get(p.name, Any) for p in named}
+    stand_in.__annotate__ = lambda _: {p.name: hints.get(p.name, Any) for p in named}
     form = llm.utils.build_legacy_openai_schema(llm.function_tool(stand_in), internally_tagged=True)
     return Tool(form["name"], form["description"].strip(), _without_titles(form["parameters"]))
 

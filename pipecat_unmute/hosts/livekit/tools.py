@@ -1,7 +1,9 @@
 """Offers and runs the app's tools, in whichever form they are written."""
 
 import asyncio
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from livekit.agents import AgentSession, FunctionToolsExecutedEvent, RunContext, llm
@@ -13,8 +15,9 @@ from pipecat_unmute.hosts.livekit.tool_forms import as_livekit_tool, call_tool
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime import Driver
 from pipecat_unmute.runtime.tool_runs import Answer
+from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Ask, Run
-from pipecat_unmute.tools import AppTool, Form, form_of, timeout_of, tool_name
+from pipecat_unmute.tools import AppTool, Form, form_of, runs_in_background, timeout_of, tool_name
 from pipecat_unmute.values.store import as_content
 
 
@@ -34,7 +37,7 @@ class Tools:
         self._speaker = speaker
         self._apps = llm.ToolContext.empty()
         self._forms: dict[AppTool, llm.Tool] = {}
-        self._cancellable: set[asyncio.Task[None]] = set()
+        self._cancellable: dict[str, tuple[asyncio.Task[None], llm.FunctionCallOutput]] = {}
 
     @property
     def can_cancel(self) -> bool:
@@ -54,21 +57,27 @@ class Tools:
             offered += [tool for tool in self._apps.flatten() if tool.id not in taken]
         return offered
 
-    def run(self, run: Run) -> None:
-        """Start the calls."""
+    async def run(self, run: Run) -> None:
+        """Start the calls. Each has a stand-in result meanwhile, so that none is made twice."""
         tools = self._apps.function_tools | {tool_name(tool): tool for tool in run.tools}
         for call in run.calls:
             tool = tools.get(call.name)
-            task = self._driver.spawn(self._run(call, tool))
+            made, output = self._items_for(call, is_closing=call is run.closing)
+            await self._conversation.add([made, output])
+            in_background = call is not run.closing and runs_in_background(_handler_of(tool))
+            task = self._driver.spawn(self._run(call, tool, made, output, in_background))
+            if in_background:
+                self._driver.tool_detached(call)
             # A LiveKit tool counts on running to its end, as it would in any other agent.
-            if call is not run.closing and form_of(tool) is not Form.LIVEKIT:
-                self._cancellable.add(task)
-                task.add_done_callback(self._cancellable.discard)
+            elif call is not run.closing and form_of(tool) is not Form.LIVEKIT:
+                self._cancellable[call.id] = task, output
 
     def cancel(self) -> None:
         """Cancel the tools that a barge-in cancels."""
         while self._cancellable:
-            self._cancellable.pop().cancel()
+            _, (task, output) = self._cancellable.popitem()
+            output.output = as_content({"error": wording.CUT_OFF.format(tool=output.name)})
+            task.cancel()
 
     def _form(self, tool: AppTool) -> llm.Tool:
         """Reading a function's signature and docstring is slow, so it is done once."""
@@ -76,36 +85,55 @@ class Tools:
             self._forms[tool] = as_livekit_tool(tool)
         return self._forms[tool]
 
-    async def _run(self, call: ToolCall, tool: AppTool | None) -> None:
-        is_closing = call.name in self._driver.closing_tools
+    def _items_for(
+        self, call: ToolCall, *, is_closing: bool
+    ) -> tuple[llm.FunctionCall, llm.FunctionCallOutput]:
         # Code may have filled a closing call with the state's secrets. Only the tool gets them.
         arguments = self._driver.public_arguments(call) if is_closing else call.arguments
-        made = llm.FunctionCall(call_id=call.id, name=call.name, arguments=as_content(arguments))
-        task = asyncio.current_task()
+        waiting = as_content({"status": wording.STILL_RUNNING.format(tool=call.name)})
+        return (
+            llm.FunctionCall(call_id=call.id, name=call.name, arguments=as_content(arguments)),
+            llm.FunctionCallOutput(call_id=call.id, name=call.name, output=waiting, is_error=False),
+        )
 
+    async def _run(
+        self,
+        call: ToolCall,
+        tool: AppTool | None,
+        made: llm.FunctionCall,
+        output: llm.FunctionCallOutput,
+        in_background: bool,
+    ) -> None:
         async def start(answer: Answer) -> None:
-            async def answer_with_notes(result: object, *, may_reply: bool = True) -> None:
-                # Once it has answered, what is left of a tool is no work that the turn waits for.
-                self._cancellable.discard(task)
+            async def take(result: object, *, may_reply: bool = True) -> None:
                 if self._driver.awaits(call.id):
                     self._driver.app_wrote(self._conversation.read())
                 await answer(result, may_reply=may_reply)
+                if in_background and may_reply and result:
+                    self._tell_of(call)
 
-            context = _Context(self._session, self._speaker, made)
-            await call_tool(tool, call, context, answer_with_notes)
+            await call_tool(tool, call, _Context(self._session, self._speaker, made), take)
 
         async def keep(result: object) -> None:
-            output = llm.FunctionCallOutput(
-                call_id=call.id, name=call.name, output=as_content(result), is_error=False
-            )
-            # The two stay side by side, whatever was said while the tool ran.
-            made.created_at = output.created_at
-            await self._conversation.add([made, output])
+            self._cancellable.pop(call.id, None)
+            output.output = as_content(result)
             done = FunctionToolsExecutedEvent(function_calls=[made], function_call_outputs=[output])
             self._session.emit("function_tools_executed", done)
 
-        seconds = timeout_of(getattr(tool, "handler", tool))
+        seconds = timeout_of(_handler_of(tool)) or (math.inf if in_background else None)
         await self._driver.run_tool(call, start, keep, seconds=seconds)
+
+    def _tell_of(self, call: ToolCall) -> None:
+        """A caller who is speaking gets a reply anyway. A closing session refuses one."""
+        if not self._driver.caller_is_speaking:
+            with suppress(RuntimeError):
+                self._session.generate_reply(
+                    instructions=wording.RETURNED_LATE.format(tool=call.name)
+                )
+
+
+def _handler_of(tool: AppTool | None) -> object:
+    return getattr(tool, "handler", tool)
 
 
 class _Context(RunContext[Any]):

@@ -80,7 +80,7 @@ class UnmuteFlows(CallControls, FrameProcessor):
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         """Find the aggregators and the LLM. Pipecat reports a `WiringError` as an error frame."""
         await super().setup(setup)
-        found = wiring.find(self, [task.name for task in self._spec.tasks])
+        found = wiring.find(self, self._spec)
         # After a `StopFrame` the processors are set up again, and the call goes on where it was.
         host = self._host or self._join(found)
         if found.rtvi:

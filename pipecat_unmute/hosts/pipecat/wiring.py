@@ -1,6 +1,6 @@
 """Finds the aggregators and the LLM around `UnmuteFlows`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from pipecat.services.llm_service import LLMService
 from pipecat_unmute.errors import SpecError
 from pipecat_unmute.hosts.pipecat.private import Service, is_a
 from pipecat_unmute.hosts.pipecat.side import tools_of
-from pipecat_unmute.spec import RESERVED_NAMES, AgentSpec, groups_of, steps_of
+from pipecat_unmute.spec import AgentSpec, groups_of, steps_of, taken_names
 from pipecat_unmute.tools import Form, form_of, tool_name
 
 _ORDER = "Order the pipeline [..., aggregators.user(), flows, llm, ..., aggregators.assistant()]."
@@ -63,7 +63,7 @@ def check_tools(spec: AgentSpec) -> None:
             )
 
 
-def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
+def find(flows: FrameProcessor, spec: AgentSpec) -> Wiring:
     """Look along the whole pipeline, as other processors may sit in between."""
     order = [*_flattened(flows.pipeline_worker.pipeline)]
     place = order.index(flows)
@@ -81,7 +81,7 @@ def find(flows: FrameProcessor, task_names: Collection[str]) -> Wiring:
     if assistant is None:
         raise WiringError(f"UnmuteFlows needs the assistant aggregator of the same pair. {_ORDER}")
     names = {tool.name for tool in tools_of(user.context)}
-    if clash := names & {*task_names, *RESERVED_NAMES}:
+    if clash := names & taken_names(spec):
         raise WiringError(f"Rename the context's tool {min(clash)!r}: UnmuteFlows has such a tool.")
     wiring = Wiring(
         user,

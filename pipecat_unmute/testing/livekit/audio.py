@@ -9,14 +9,15 @@ from livekit import rtc
 from livekit.agents import DEFAULT_API_CONNECT_OPTIONS, LanguageCode, stt, tts, utils, vad
 from livekit.agents.voice import io
 
-from pipecat_unmute import limits
+from pipecat_unmute.limits import QUIET_SECONDS
 
-_RATE = 8000
+RATE = 8000
 # LiveKit keeps back the tail of a TTS's audio, and this pushes the words out ahead of it.
 _PAUSE = bytes(1600)
 
 
-def _samples_of(text: str) -> bytes:
+def samples_of(text: str) -> bytes:
+    """Words as audio."""
     data = text.encode()
     return data + bytes(len(data) % 2) + _PAUSE
 
@@ -34,8 +35,8 @@ class Microphone(io.AudioInput):
 
     def send(self, text: str) -> None:
         """Words, or a space for a sound with none, or nothing for silence."""
-        samples = _samples_of(text)
-        self._frames.put_nowait(rtc.AudioFrame(samples, _RATE, 1, len(samples) // 2))
+        samples = samples_of(text)
+        self._frames.put_nowait(rtc.AudioFrame(samples, RATE, 1, len(samples) // 2))
 
     async def __anext__(self) -> rtc.AudioFrame:
         return await self._frames.get()
@@ -61,6 +62,11 @@ class Loudspeaker(io.AudioOutput):
     def is_holding(self) -> bool:
         """Whether a speech has arrived whole, and has not played to its end."""
         return self._is_whole
+
+    @property
+    def words(self) -> str:
+        """Those of the current speech that have arrived."""
+        return _text_of(self._samples).strip()
 
     async def capture_frame(self, frame: rtc.AudioFrame) -> None:
         await super().capture_frame(frame)
@@ -94,13 +100,12 @@ class Loudspeaker(io.AudioOutput):
             self._finish(interrupted=False)
 
     def _finish(self, *, interrupted: bool) -> None:
-        played = self._samples if self._has_started else b""
+        if self._has_started and self.words:
+            self._on_speech(self.words)
+        seconds = len(self._samples) / 2 / RATE if self._has_started else 0
         self._samples = b""
         self._has_started = False
         self._is_whole = False
-        if words := _text_of(played).strip():
-            self._on_speech(words)
-        seconds = len(played) / 2 / _RATE
         self.on_playback_finished(playback_position=seconds, interrupted=interrupted)
 
 
@@ -128,7 +133,7 @@ class _VADStream(vad.VADStream):
             was_voice = is_voice
 
     def _send(self, kind: vad.VADEventType, *, speaking: bool) -> None:
-        speech, silence = (1.0, 0.0) if speaking else (0.0, limits.QUIET_SECONDS)
+        speech, silence = (1.0, 0.0) if speaking else (0.0, QUIET_SECONDS)
         event = vad.VADEvent(kind, 0, time(), speech, silence, speaking=speaking)
         self._event_ch.send_nowait(event)
 
@@ -164,7 +169,7 @@ class TTS(tts.TTS[Any]):
 
     def __init__(self) -> None:
         capabilities = tts.TTSCapabilities(streaming=True)
-        super().__init__(capabilities=capabilities, sample_rate=_RATE, num_channels=1)
+        super().__init__(capabilities=capabilities, sample_rate=RATE, num_channels=1)
 
     def stream(self, **options: Any) -> tts.SynthesizeStream:
         return _TTSStream(tts=self, conn_options=DEFAULT_API_CONNECT_OPTIONS)
@@ -177,7 +182,7 @@ class _TTSStream(tts.SynthesizeStream):
     async def _run(self, output_emitter: tts.AudioEmitter) -> None:
         output_emitter.initialize(
             request_id=utils.shortuuid(),
-            sample_rate=_RATE,
+            sample_rate=RATE,
             num_channels=1,
             mime_type="audio/pcm",
             stream=True,
@@ -185,6 +190,6 @@ class _TTSStream(tts.SynthesizeStream):
         output_emitter.start_segment(segment_id=utils.shortuuid())
         async for text in self._input_ch:
             if isinstance(text, str):
-                output_emitter.push(_samples_of(text))
+                output_emitter.push(samples_of(text))
                 output_emitter.flush()
         output_emitter.end_segment()

@@ -56,7 +56,7 @@ class LiveKitCall[ValuesT: BaseModel](SimulatedCall[ValuesT]):
         self._tasks = self.agent.tasks
         self._scene = inside_of(self._tasks).scene
         self.llm = model if isinstance(model, llm.LLM) else ModelCallLLM(model)
-        self.session = _session(self.llm, session or {}, preemptive=may_guess)
+        self.session = simulated_session(self.llm, session or {}, preemptive=may_guess)
         self.session.input.audio = self._microphone = audio.Microphone()
         self.session.output.audio = self._speaker = audio.Loudspeaker(self._note_speech)
         self.session.on("speech_created", self._note_handle)
@@ -167,7 +167,10 @@ class LiveKitCall[ValuesT: BaseModel](SimulatedCall[ValuesT]):
         self._note_failure(f"{event.error.type}: {event.error.error!r}")
 
 
-def _session(model: llm.LLM[Any], chosen: dict[str, Any], *, preemptive: bool) -> AgentSession[Any]:
+def simulated_session(
+    model: llm.LLM[Any], chosen: dict[str, Any], *, preemptive: bool
+) -> AgentSession[Any]:
+    """A session on the stand-ins for speech, with `chosen` in place of its other arguments."""
     # LiveKit's defaults for these two can call its cloud.
     interruption = {"mode": "vad", "resume_false_interruption": False}
     turns = {
