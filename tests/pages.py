@@ -5,6 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 
 
 def fenced(page):
@@ -25,3 +26,19 @@ def shown_output(page):
         elif kind == "python":
             lines += re.findall(r"\bprint\(.*\)  # (.*)", text)
     return lines
+
+
+def follow(folder):
+    """Writes the tutorial's files in order, and yields each command with the output shown."""
+    for kind, text in fenced(TUTORIAL):
+        if kind == "python":
+            (folder / re.match(r"# (\w+\.py)\n", text)[1]).write_text(text)
+        elif kind == "console":
+            command, _, output = text.partition("\n")
+            yield command.removeprefix("$ "), output
+
+
+def as_shown(output):
+    """The tutorial shows only the count from pytest's output."""
+    passed = re.search(r"^(\d+ passed)(, \d+ warnings?)? in .*\n\Z", output, re.MULTILINE)
+    return f"{passed[1]}\n" if passed else output

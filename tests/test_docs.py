@@ -7,7 +7,7 @@ import re
 
 import pytest
 from loguru import logger
-from pages import PAGES, ROOT, blocks, shown_output
+from pages import PAGES, ROOT, TUTORIAL, blocks, shown_output
 from salon import Booking, agent
 
 import pipecat_unmute
@@ -37,7 +37,11 @@ def check_output(page, capsys):
     assert printed or not calls_print, "The page's code calls print and prints nothing."
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+# The tutorial's blocks are separate files, which test_tutorial.py runs.
+PROGRAMS = [page for page in PAGES if blocks(page, "python") and page != TUTORIAL]
+
+
+@pytest.mark.parametrize("page", PROGRAMS, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_prints_what_the_page_says(page, capsys):
     check_output(page, capsys)
 
@@ -99,8 +103,8 @@ def public_classes():
 
 @pytest.mark.parametrize("kind", public_classes(), ids=lambda kind: kind.__name__)
 def test_a_public_class_has_no_method_or_property_that_the_docs_leave_out(kind):
-    pages = ("reference.md", "architecture.md", "models.md", "events.md", "evidence.md")
-    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    pages = ("reference", "architecture", "models", "events", "values", "saving", "livekit")
+    text = "".join(page.read_text() for page in PAGES if page.stem in pages)
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
     inherited = {name for base in kind.__bases__ for name in dir(base)}
     own = {name for name in vars(kind) if not name.startswith("_")} - inherited
