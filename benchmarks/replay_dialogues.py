@@ -201,7 +201,7 @@ def load(path: Path) -> list[Dialogue]:
 async def main(argv: list[str] | None = None) -> None:
     """Print both tables, and exit with an error if a call ends unlike its labels."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", type=Path, help="a JSONL file: see docs/choosing-a-model.md")
+    parser.add_argument("path", type=Path, help="a JSONL file: see docs/models.md")
     dialogues = load(parser.parse_args(argv).path)
     totals: dict[str, Counter[str]] = {habit: Counter() for habit in HABITS}
     for dialogue, habit, ending in tqdm([*product(dialogues, HABITS, ENDINGS)], unit="call"):

@@ -23,6 +23,14 @@ def pytest_configure(config):
     rule_hosts.chosen = config.getoption("--host")
 
 
+def pytest_ignore_collect(collection_path):
+    """Another host runs only the tests that follow `--host`."""
+    is_test = collection_path.name.startswith("test_")
+    if is_test and rule_hosts.chosen != "pipecat":
+        return collection_path.parent.name not in rule_hosts.FOLDERS or None
+    return None
+
+
 def pytest_runtest_setup(item):
     if rule_hosts.chosen != "pipecat" and item.get_closest_marker("pipecat_only"):
         pytest.skip("It drives Pipecat's own frames, context or services.")

@@ -2,6 +2,8 @@
 
 from pipecat_unmute import testing
 
+FOLDERS = {"steps", "runtime", "classic_flows", "example_apps", "generated_calls"}
+
 chosen = "pipecat"
 
 

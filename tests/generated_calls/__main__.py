@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import rule_hosts
 from loguru import logger
 from tqdm import tqdm
 
@@ -29,10 +30,12 @@ async def main() -> None:
     parser.add_argument("--pipeline", type=int, default=2_000, help="calls through a pipeline")
     parser.add_argument("--pairs", type=int, default=500, help="look-ahead on against off")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--host", choices=["pipecat", "livekit"], default="pipecat")
     options = parser.parse_args()
+    rule_hosts.chosen = options.host
     logger.remove()
     for kind, count in vars(options).items():
-        if kind == "seed" or not count:
+        if kind in ("seed", "host") or not count:
             continue
         began, seen = time.monotonic(), Counter[str]()
         for seed in tqdm(range(options.seed, options.seed + count), kind, disable=None):

@@ -5,8 +5,12 @@ from types import SimpleNamespace
 from livekit.agents import RunContext, llm
 from pipecat.frames import frames
 
+from pipecat_unmute import limits
 from pipecat_unmute.hosts.livekit.messages import message_of
 from pipecat_unmute.testing import LiveKitCall
+
+# The simulated STT is never late, so a cough need not be waited out.
+limits.FADE_SECONDS = 0
 
 
 class AsTextCall(LiveKitCall):
