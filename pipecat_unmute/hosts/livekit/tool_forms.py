@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from livekit.agents import Agent, RunContext, StopResponse, ToolError, llm
+from pydantic import ValidationError
 
 from pipecat_unmute.hosts.livekit.chat import declared
 from pipecat_unmute.model import Json, Tool, ToolCall
@@ -75,11 +76,19 @@ async def _call_livekit_tool(
         result = await tool(*args, **kwargs)
     except ToolError as error:
         # The tool says that it failed, so unlike another exception this leaves no doubt.
-        await answer({"error": error.message})
+        await answer({"error": _message_of(error)})
     except StopResponse:
         await answer(None, may_reply=False)
     else:
         await _answer_with(result, context, answer)
+
+
+def _message_of(error: ToolError) -> str:
+    """LiveKit's words for a wrong argument quote it, and code may have filled it with a secret."""
+    if not isinstance(error.__cause__, ValidationError):
+        return error.message
+    problems = error.__cause__.errors()
+    return "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
 
 
 async def _answer_with(result: Any, context: RunContext[Any], answer: Answer) -> None:

@@ -64,6 +64,17 @@ async def test_a_tool_error_is_a_failure_and_any_other_leaves_a_doubt(error, is_
         assert is_in_doubt or results(call.model.requests[-1]) == ['{"error": "Full."}']
 
 
+async def test_a_wrong_argument_is_named_and_not_quoted():
+    @function_tool
+    async def find_day(week: int): ...
+
+    wrong = ToolCall("find_day", {"week": "s3cret"})
+    async with in_step(wrong, "Which week?", steps=[looking_up(find_day)]) as call:
+        await call.say("Any day.")
+        (result,) = results(call.model.requests[-1])
+        assert "week: Input should be a valid integer" in result and "s3cret" not in result
+
+
 async def test_a_barge_in_does_not_cancel_a_function_tool():
     gate, runs = asyncio.Event(), []
 
