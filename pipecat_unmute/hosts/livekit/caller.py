@@ -45,6 +45,7 @@ class Caller:
         self._interim = ""
         self._timer: asyncio.TimerHandle | None = None
         self._committed = asyncio.Event()
+        self._has_vad = False
 
     @property
     def pending_words(self) -> str:
@@ -55,6 +56,8 @@ class Caller:
         """The caller's voice began or ended."""
         if event.new_state == "speaking":
             self._stop_timer()
+            self._has_vad = True
+            self._driver.tasks.voice_detected()
             self._begin_turn()
             self._driver.quiet.voice_began()
         elif event.old_state == "speaking":
@@ -98,10 +101,17 @@ class Caller:
     def turn_taken(self, *, was_spoken: bool) -> None:
         """The rules have the caller's words."""
         self._stop_timer()
-        if was_spoken:
-            self._driver.quiet.turn_ended()
-            if self._session.user_state == "speaking":
-                self._begin_turn()
+        if not was_spoken:
+            return
+        self._driver.quiet.turn_ended()
+        if self._session.user_state == "speaking":
+            self._begin_turn()
+        elif self._has_vad:
+            # The STT may still hold the rest of their words, which answer nothing said from now on.
+            tasks = self._driver.tasks
+            tasks.voice_detected()
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(limits.FADE_SECONDS, tasks.voice_faded)
 
     def forget(self) -> None:
         """The caller is no longer speaking to this agent."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 from livekit.agents import llm
 from salon import FINISH_TUESDAY, NAME, TUESDAY, agent, said
@@ -53,6 +54,19 @@ async def test_a_cough_only_pauses_a_read_back(monkeypatch):
         await call.until(lambda: call.session.current_speech is None)
         await call.say("Yes.")
         assert call.heard[1:] == [READ_BACK, "Booked."]
+
+
+async def test_a_transcript_that_comes_late_is_no_yes_to_what_was_said_meanwhile(monkeypatch):
+    monkeypatch.setattr(limits, "FADE_SECONDS", 600)
+    diary, transcript_of = Diary(), audio._transcript_of
+    async with at_the_read_back(diary, "Good.") as call:
+        assert await call.say("Friday.") == [READ_BACK]
+        # The STT answers a frame of silence with words that were spoken before it.
+        late = SimpleNamespace(data=memoryview(b"Yes."))
+        monkeypatch.setattr(audio, "_transcript_of", lambda frame: transcript_of(late))
+        call.session.input.audio.send("")
+        await call.until(lambda: call.heard.count(READ_BACK) == 2 or diary.runs)
+        assert not diary.runs
 
 
 async def test_a_barge_in_drops_the_lines_that_wait_behind_the_one_it_cut():
