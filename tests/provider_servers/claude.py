@@ -40,8 +40,7 @@ class Claude(Server):
         require(body["tools"] or "tool_choice" not in body, "a tool choice needs tools")
         messages, turn = [], []
         for index, message in enumerate(body["messages"]):
-            role, blocks = message["role"], message["content"]
-            blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
+            role, blocks = message["role"], _blocks(message["content"])
             for block in blocks:
                 if block["type"] == "text":
                     require(block["text"].strip(), "a text block must not be blank")
@@ -64,8 +63,9 @@ class Claude(Server):
             require(turn[0]["type"] == "thinking", "a turn that uses tools must start by thinking")
         tools = [Tool(t["name"], t["description"], t["input_schema"]) for t in body["tools"]]
         schema = body.get("output_config", {}).get("format", {}).get("schema")
+        system = "".join(block["text"] for block in _blocks(body["system"]))
         return ModelRequest(
-            body["system"], messages, tools, response_schema=schema and require_strict(schema)
+            system, messages, tools, response_schema=schema and require_strict(schema)
         )
 
     def whole(self, text, calls):
@@ -99,5 +99,13 @@ class Claude(Server):
         yield {"type": "message_stop"}
 
 
+def _blocks(content):
+    """Content as blocks, without the cache marks, which move from one request to the next."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [{key: block[key] for key in block if key != "cache_control"} for block in content]
+
+
 def _prefix(body, end=None):
-    return body["system"], body["tools"], body["messages"][:end]
+    messages = [(m["role"], _blocks(m["content"])) for m in body["messages"][:end]]
+    return _blocks(body["system"]), body["tools"], messages

@@ -1,6 +1,7 @@
 """Whole calls through each real service class and its SDK."""
 
 import pytest
+from provider_servers.claude import Claude
 from provider_servers.gemini import Gemini
 from provider_servers.responses import Responses, ResponsesSocket
 from salon import (
@@ -43,6 +44,16 @@ async def test_a_booking_completes(serve, provider, model, source):
             (source, True)
         }
         assert call.errors == []
+
+
+async def test_a_booking_completes_with_prompt_caching(serve):
+    server = await serve(Claude, ForgetfulModel(MEANINGS), thinks=True)
+    async with text_call(server.service(enable_prompt_caching=True)) as call:
+        await talk(call)
+        assert saved(call) == BOOKED
+        assert call.errors == []
+    replies = [seen for seen in server.seen if seen.kind == "reply"]
+    assert all("cache_control" in seen.body["system"][-1] for seen in replies)
 
 
 @every_provider
