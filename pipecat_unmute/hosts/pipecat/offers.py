@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, cast
 
 from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
@@ -12,6 +12,7 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
 from pipecat_unmute.hosts.pipecat import private
+from pipecat_unmute.hosts.pipecat.private import Handler
 from pipecat_unmute.hosts.pipecat.quirks import Quirk, quirks_of
 from pipecat_unmute.hosts.pipecat.side import RequestContext
 from pipecat_unmute.hosts.pipecat.signatures import Basis, signed
@@ -19,8 +20,6 @@ from pipecat_unmute.hosts.pipecat.tool_forms import fitted, schema_of
 from pipecat_unmute.hosts.pipecat.turns import in_turns
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.tools import AppTool
-
-Handler = Callable[[FunctionCallParams], Awaitable[Any]]
 
 
 class Offers:
@@ -52,18 +51,15 @@ class Offers:
         return context
 
     def offer(self, tools: Iterable[AppTool], *, with_apps: bool) -> ToolsSchema:
-        """These tools, and perhaps the app's. A closing tool is offered with no handler."""
-        closing = self._closing_tools
-        offered = {
-            schema.name: _with_handler(schema, None) if schema.name in closing else schema
-            for schema in map(self.schema, tools)
-        }
+        """These tools of the spec's, and perhaps those of the app's context."""
+        offered = {schema.name: schema for schema in map(self._from_spec, tools)}
         app = self._context.tools
         if not (with_apps and isinstance(app, ToolsSchema)):
             return ToolsSchema([*offered.values()])
         functions = {wrapper.name: wrapper.function for wrapper in app.direct_functions}
-        for schema in (schema for schema in app.standard_tools if schema.name not in closing):
-            offered.setdefault(schema.name, self.schema(functions.get(schema.name, schema)))
+        for schema in app.standard_tools:
+            if schema.name not in self._closing_tools:
+                offered.setdefault(schema.name, self.schema(functions.get(schema.name, schema)))
         return ToolsSchema([*offered.values()], app.custom_tools)
 
     def schema(self, tool: AppTool) -> FunctionSchema:
@@ -79,6 +75,16 @@ class Offers:
             schema = DirectFunctionWrapper(tool).to_function_schema()
             self._schemas[tool] = _with_handler(schema, handler)
         return self._schemas[tool]
+
+    def _from_spec(self, tool: AppTool) -> FunctionSchema:
+        schema = self.schema(tool)
+        if schema.name in self._closing_tools:
+            # Only the guard may run it.
+            return _with_handler(schema, None)
+        if schema.handler and private.has_cleanup(schema.handler):
+            # A spec serves every call, so one call's end must not close an MCP tool's client.
+            return _with_handler(schema, private.without_cleanup(schema.handler))
+        return schema
 
 
 def _with_handler(schema: FunctionSchema, handler: Handler | None) -> FunctionSchema:

@@ -1,7 +1,8 @@
 """Every use of a private Pipecat name. `test_private_names.py` pins each one."""
 
 import copy
-from collections.abc import AsyncIterator, Callable, Iterator
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
@@ -10,11 +11,12 @@ from urllib.parse import urlsplit
 
 from pipecat.adapters.llm.schemas.direct_function import tool_options
 from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.services.llm_service import LLMService
+from pipecat.services.llm_service import FunctionCallParams, LLMService
 
 from pipecat_unmute.tools import timeout_of
 
 Service = LLMService[Any]
+Handler = Callable[[FunctionCallParams], Awaitable[Any]]
 
 GOOGLE = ("GoogleLLMService", "GoogleInteractionsLLMService")
 RESPONSES = "_BaseOpenAIResponsesLLMService"
@@ -92,6 +94,22 @@ def prompted(llm: Service, system: str) -> Iterator[None]:
 def register_tools(llm: Service, context: LLMContext) -> None:
     """Register a context's tool handlers and compose the prompt, as a context frame would."""
     llm._sync_registered_tool_handlers(context.tools)
+
+
+def has_cleanup(handler: Handler) -> bool:
+    """Whether a service that registers this handler closes its client as the pipeline ends."""
+    return hasattr(handler, "_pipecat_cleanup")
+
+
+def without_cleanup(handler: Handler) -> Handler:
+    """The same handler with the same options, whose client no service closes."""
+
+    @functools.wraps(handler)
+    async def bare(params: FunctionCallParams) -> None:
+        await handler(params)
+
+    vars(bare).pop("_pipecat_cleanup", None)
+    return bare
 
 
 async def push_text(llm: Service, text: str) -> None:

@@ -25,9 +25,8 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frame_processor import FrameDirection
 
 from pipecat_unmute.hosts.pipecat import private, setbacks
-from pipecat_unmute.hosts.pipecat.offers import Handler
 from pipecat_unmute.hosts.pipecat.playback import Playback, Sound
-from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.private import Handler, Service
 from pipecat_unmute.hosts.pipecat.quirks import quirks_of
 from pipecat_unmute.hosts.pipecat.reader import FrameReader
 from pipecat_unmute.hosts.pipecat.side import Part, SideRequest, tools_of

@@ -17,7 +17,8 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import FunctionCallParams
 
 from pipecat_unmute.hosts.pipecat import private
-from pipecat_unmute.hosts.pipecat.offers import Handler, Offers
+from pipecat_unmute.hosts.pipecat.offers import Offers
+from pipecat_unmute.hosts.pipecat.private import Handler
 from pipecat_unmute.hosts.pipecat.side import tools_of
 from pipecat_unmute.hosts.pipecat.tap import Tap
 from pipecat_unmute.hosts.pipecat.words import CallerWords

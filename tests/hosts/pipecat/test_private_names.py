@@ -31,6 +31,7 @@ PINNED = {
     "_compose_system_instruction",
     "_event_handlers",
     "_extensions",
+    "_pipecat_cleanup",
     "_pipecat_timeout_secs",
     "_process_context",
     "_push_llm_text",
