@@ -12,8 +12,8 @@ from pipecat_unmute.events import Requested
 from pipecat_unmute.model import Json, ModelRequest, ToolCall
 from pipecat_unmute.runtime.background import Background
 from pipecat_unmute.runtime.early import Early
+from pipecat_unmute.runtime.failures import describe
 from pipecat_unmute.runtime.host import EarlyReply, Host
-from pipecat_unmute.runtime.judge import describe
 from pipecat_unmute.runtime.keys import Keys
 from pipecat_unmute.runtime.quiet import Quiet
 from pipecat_unmute.runtime.reply import ReplyReader

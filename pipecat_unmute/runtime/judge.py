@@ -10,6 +10,7 @@ from typing import Any
 from loguru import logger
 
 from pipecat_unmute.model import ModelCall, ModelRequest, ToolCall
+from pipecat_unmute.runtime.failures import describe, is_one_off, status_of
 from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.actions import Verdict
@@ -115,22 +116,5 @@ async def text_of(model: ModelCall, request: ModelRequest) -> str:
     return "".join([part async for part in model.stream(request) if isinstance(part, str)])
 
 
-def describe(error: BaseException) -> str:
-    """An error's kind and status. Its text may quote the caller, so that is left out."""
-    status = status_of(error)
-    return f"{type(error).__name__} ({status})" if status else type(error).__name__
-
-
-def status_of(error: BaseException) -> int | None:
-    """The HTTP status in an SDK's error."""
-    status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    return status if isinstance(status, int) else None
-
-
 def _is_rejection(error: Exception) -> bool:
     return status_of(error) in (400, 422) or is_one_off(error)
-
-
-def is_one_off(error: BaseException) -> bool:
-    """Groq rejects one bad generation, which says nothing about the next."""
-    return getattr(error, "code", None) == "tool_use_failed"

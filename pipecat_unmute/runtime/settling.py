@@ -8,7 +8,7 @@ from loguru import logger
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import ModelCall, ModelRequest
-from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.failures import describe
 from pipecat_unmute.runtime.side_models import SideModels
 from pipecat_unmute.steps.actions import Verdict
 from pipecat_unmute.steps.conductor import Conductor

@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from loguru import logger
 
-from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.failures import describe
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 

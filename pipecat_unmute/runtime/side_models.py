@@ -8,7 +8,8 @@ from loguru import logger
 
 from pipecat_unmute import limits
 from pipecat_unmute.model import ModelCall, ModelRequest, ModelService
-from pipecat_unmute.runtime.judge import Judge, describe, text_of
+from pipecat_unmute.runtime.failures import describe
+from pipecat_unmute.runtime.judge import Judge, text_of
 from pipecat_unmute.steps.actions import Verdict
 
 Source = ModelCall | ModelService

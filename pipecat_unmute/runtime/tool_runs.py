@@ -11,7 +11,7 @@ from loguru import logger
 from pipecat_unmute import limits
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.runtime.background import Background
-from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.failures import describe
 from pipecat_unmute.runtime.tasks import CallTasks, inside_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.scene import Running

@@ -19,7 +19,8 @@ from pipecat.services.settings import LLMSettings
 from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.hosts.pipecat.side import RequestContext, tools_of
 from pipecat_unmute.model import Json, ModelCall, ModelRequest, Moment, Tool
-from pipecat_unmute.runtime.judge import describe, text_of
+from pipecat_unmute.runtime.failures import describe
+from pipecat_unmute.runtime.judge import text_of
 
 
 class ModelCallLLMService(LLMService[Any]):

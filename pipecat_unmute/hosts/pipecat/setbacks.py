@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from pipecat_unmute.hosts.pipecat import private
 from pipecat_unmute.hosts.pipecat.private import Service
 from pipecat_unmute.hosts.pipecat.quirks import Quirk, learn
-from pipecat_unmute.runtime.judge import is_one_off, status_of
+from pipecat_unmute.runtime.failures import is_one_off, status_of
 
 _TOO_MANY_REQUESTS = 429
 # The longest wait before an SDK's retry that is better than an apology.

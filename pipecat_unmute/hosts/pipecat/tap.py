@@ -32,7 +32,7 @@ from pipecat_unmute.hosts.pipecat.reader import FrameReader
 from pipecat_unmute.hosts.pipecat.side import Part, SideRequest, tools_of
 from pipecat_unmute.hosts.pipecat.tool_forms import with_tool_options
 from pipecat_unmute.runtime import ReplyReader
-from pipecat_unmute.runtime.judge import describe
+from pipecat_unmute.runtime.failures import describe
 from pipecat_unmute.steps.actions import Say
 
 DOWNSTREAM = FrameDirection.DOWNSTREAM
