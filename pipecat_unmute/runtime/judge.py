@@ -3,13 +3,13 @@
 import asyncio
 import json
 import re
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any
 
 from loguru import logger
 
-from pipecat_unmute.model import ModelCall, ModelRequest, ToolCall
+from pipecat_unmute.model import Json, ModelCall, ModelRequest, Tool, ToolCall
 from pipecat_unmute.runtime.failures import describe, is_one_off, status_of
 from pipecat_unmute.runtime.leaks import LeakFilter
 from pipecat_unmute.steps import wording
@@ -49,8 +49,8 @@ class Judge:
     async def _decide(self, request: ModelRequest) -> Verdict:
         if self._forced and not self._ignored_the_call:
             try:
-                verdict, prose = await self._ask_for_call(request)
-                if verdict or not prose:
+                verdict, has_prose = await self._ask_for_call(request)
+                if verdict or not has_prose:
                     self._ignored_the_call = False
                     return verdict or "failed"
             except Exception as error:
@@ -88,13 +88,7 @@ class Judge:
 
     async def _ask_for_json(self, request: ModelRequest) -> Verdict:
         names = [tool.name for tool in request.tools]
-        properties = {"decision": {"type": "string", "enum": names}}
-        arguments = {k: v for t in request.tools for k, v in t.parameters["properties"].items()}
-        values = strict({"type": "object", "properties": arguments})
-        schema: dict[str, Any] = strict({"type": "object", "properties": {}}) | {
-            "properties": properties | {"values": values},
-            "required": ["decision", "values"],
-        }
+        schema = _decision_schema(request.tools)
         note = wording.DECIDE_AS_JSON.format(schema=json.dumps(schema, ensure_ascii=False))
         as_json = replace(
             request,
@@ -114,6 +108,22 @@ class Judge:
 async def text_of(model: ModelCall, request: ModelRequest) -> str:
     """A whole answer's words."""
     return "".join([part async for part in model.stream(request) if isinstance(part, str)])
+
+
+def _decision_schema(tools: Sequence[Tool]) -> Json:
+    """One tool's name, and the arguments of any of them."""
+    arguments: Json = {}
+    for tool in tools:
+        arguments |= tool.parameters["properties"]
+    return {
+        "type": "object",
+        "properties": {
+            "decision": {"type": "string", "enum": [tool.name for tool in tools]},
+            "values": strict({"type": "object", "properties": arguments}),
+        },
+        "required": ["decision", "values"],
+        "additionalProperties": False,
+    }
 
 
 def _is_rejection(error: Exception) -> bool:

@@ -76,7 +76,7 @@ class Keys:
         while keys and self._tasks.keypad and not (scene.closing_call or scene.turn.running):
             self._take(keys[0])
             keys = keys[1:]
-        if self._digits and self._visit is scene.visit:
+        if self._has_begun_entry:
             self._conductor.entry_cut_short(self._digits)
         if any(map(str.isdecimal, keys)):
             self._conductor.keys_unused()
@@ -88,6 +88,11 @@ class Keys:
         if self._pause:
             self._pause.cancel()
         self._pause = None
+
+    @property
+    def _has_begun_entry(self) -> bool:
+        """Digits that were pressed in an earlier step do not count."""
+        return bool(self._digits) and self._visit is self._scene.visit
 
     def _take(self, key: str) -> None:
         wanted = self._tasks.keypad
@@ -111,6 +116,6 @@ class Keys:
 
     def _paused(self) -> None:
         self._pause = None
-        if self._digits and self._visit is self._scene.visit and not self._waiting:
+        if self._has_begun_entry and not self._waiting:
             # The pause stands for a #, and waits as one would.
             self.press("#")

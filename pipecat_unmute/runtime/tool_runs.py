@@ -127,7 +127,7 @@ class ToolRuns:
         answered: asyncio.Future[None],
         key: str = "",
     ) -> None:
-        results: list[object] = []
+        has_result = False
 
         async def report(result: object, *, failed: bool, may_reply: bool = True) -> None:
             if not answered.done():
@@ -138,9 +138,10 @@ class ToolRuns:
             self._wake()
 
         async def answer(result: object, *, may_reply: bool = True) -> None:
+            nonlocal has_result
             # Only the first result counts. It counts even if the tool was given up on.
-            if not results:
-                results.append(result)
+            if not has_result:
+                has_result = True
                 await report(result, failed=False, may_reply=may_reply)
 
         async def use_tool() -> BaseException | None:
@@ -166,5 +167,5 @@ class ToolRuns:
         if error:
             kind = "closing tool" if key else "tool"
             logger.error(f"The {kind} {call.name!r} failed with {describe(error)}.")
-            if not results:
+            if not has_result:
                 await report(failure(call, type(error).__name__), failed=True)
