@@ -119,12 +119,12 @@ class SideRequest:
             start_llm_usage_metrics=self._usage,
             can_generate_metrics=lambda: False,
         )
-        quirks = self._quirks
         if not decision:
-            has_tools = bool(tools_of(context))
-            twin.settings.extra = with_tool_options(llm.settings.extra, quirks, has_tools=has_tools)
+            twin.settings.extra = with_tool_options(
+                llm.settings.extra, self._quirks, has_tools=bool(tools_of(context))
+            )
             private.register_tools(twin, context)
-        elif Quirk.FORCED_BY_TOOL_CONFIG in quirks:
+        elif Quirk.FORCED_BY_TOOL_CONFIG in self._quirks:
             twin.settings.extra.update(_GOOGLE_FORCE)
         self.task = asyncio.create_task(self._run(twin, context, at_end))
 

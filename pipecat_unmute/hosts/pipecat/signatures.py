@@ -8,6 +8,7 @@ from typing import Any
 from pipecat.processors.aggregators.llm_context import LLMSpecificMessage
 
 from pipecat_unmute.hosts.pipecat.private import Service
+from pipecat_unmute.hosts.pipecat.turns import role_of
 from pipecat_unmute.model import Json, Note, Reasoning
 from pipecat_unmute.steps import wording
 
@@ -42,7 +43,7 @@ def signed(messages: Sequence[Any], llm: Service, system: str, tools: Sequence[J
     """A request's messages, as this service's provider accepts them."""
     result = _without_stale_thoughts(_with_thoughts_before_calls(messages), system, tools)
     if getattr(getattr(llm.settings, "thinking", None), "type", None) == "enabled":
-        turn = [*takewhile(lambda message: _role(message) != "user", reversed(result))]
+        turn = [*takewhile(lambda message: role_of(message) != "user", reversed(result))]
         if turn and _type(turn[-1]) != "thought":
             # Claude goes on only with a turn that began by thinking, so this one is closed.
             result.append(Note(role="user", content=wording.NO_NEW_WORDS))
@@ -61,7 +62,7 @@ def _with_thoughts_before_calls(messages: Sequence[Any]) -> list[Any]:
         if unplaced and (call_id := _call_id(message)):
             # A thought goes before the reply's words too.
             place = len(result)
-            while place and _role(result[place - 1]) == "assistant":
+            while place and role_of(result[place - 1]) == "assistant":
                 place -= 1
             result[place:place] = [t.message for t in unplaced if call_id in t.call_ids]
             unplaced = [thought for thought in unplaced if call_id not in thought.call_ids]
@@ -94,7 +95,7 @@ def _for_gemini(messages: list[Any]) -> list[Any]:
     result: list[Any] = []
     for message in messages:
         if call_id := _call_id(message):
-            is_parallel = result and _role(result[-1]) == "tool"
+            is_parallel = result and role_of(result[-1]) == "tool"
             if call_id in by_call:
                 result.append(by_call[call_id])
             elif not is_parallel:
@@ -108,10 +109,6 @@ def _for_gemini(messages: list[Any]) -> list[Any]:
 def _call_id(message: Any) -> object:
     calls = message.get("tool_calls") if isinstance(message, dict) else None
     return calls and calls[-1]["id"]
-
-
-def _role(message: Any) -> object:
-    return message["role"] if isinstance(message, dict) else None
 
 
 def _type(message: Any) -> object:

@@ -222,35 +222,40 @@ class Tap:
         await self._process(frame, direction)
 
     async def _on_push(self, frame: Frame, direction: FrameDirection = DOWNSTREAM) -> None:
-        if reader := self._reader:
-            if isinstance(frame, LLMTextFrame):
-                frame.text = reader.speakable(frame.text)
-                if not frame.text:
-                    return
-            elif isinstance(frame, LLMFullResponseStartFrame):
-                reader.began = True
-                await self._begin(frame, reader.sound)
-                return
-            elif isinstance(frame, LLMFullResponseEndFrame):
-                if rest := reader.finish():
-                    await self._push(LLMTextFrame(rest))
-                elif reader.reply.calls and not self._pushed_content:
-                    self._kept_end = frame
-                    return
-                self._listener.playback.ends(frame)
-            elif isinstance(frame, ErrorFrame):
-                # The Responses service reports an empty reply as an error.
-                is_empty = "no text or function call" in frame.error
-                if frame.processor is self.llm and not is_empty:
-                    reader.reply.failed = True
-            else:
-                reader.note(frame)
-            if not isinstance(frame, SystemFrame):
-                self._pushed_content = True
+        if self._reader and not await self._lets_through(frame, self._reader):
+            return
         if isinstance(frame, ErrorFrame) and private.is_a(frame.processor, "TTSService"):
             self._listener.playback.tts_failed()
         self._listener.pushing(frame)
         await self._push(frame, direction)
+
+    async def _lets_through(self, frame: Frame, reader: FrameReader) -> bool:
+        """Read one frame of a reply. False means that it was held back, or is already pushed."""
+        if isinstance(frame, LLMTextFrame):
+            frame.text = reader.speakable(frame.text)
+            if not frame.text:
+                return False
+        elif isinstance(frame, LLMFullResponseStartFrame):
+            reader.began = True
+            await self._begin(frame, reader.sound)
+            return False
+        elif isinstance(frame, LLMFullResponseEndFrame):
+            if rest := reader.finish():
+                await self._push(LLMTextFrame(rest))
+            elif reader.reply.calls and not self._pushed_content:
+                self._kept_end = frame
+                return False
+            self._listener.playback.ends(frame)
+        elif isinstance(frame, ErrorFrame):
+            # The Responses service reports an empty reply as an error.
+            is_empty = "no text or function call" in frame.error
+            if frame.processor is self.llm and not is_empty:
+                reader.reply.failed = True
+        else:
+            reader.note(frame)
+        if not isinstance(frame, SystemFrame):
+            self._pushed_content = True
+        return True
 
     async def _on_error(self, error: ErrorFrame, *args: Any, **options: Any) -> None:
         cause = error.exception

@@ -52,10 +52,10 @@ class Tools:
             if run.closing and schema.name == run.closing.name and schema.handler:
                 self._guarded[run.closing.id] = run.closing, schema.handler
                 tap.register(schema.name, self._guard)
-        self._running |= {call.id: call for call in run.calls if call is not run.closing}
         handlers = {schema.name: schema.handler for schema in offered.standard_tools}
         for call in run.calls:
             if call is not run.closing:
+                self._running[call.id] = call
                 self._driver.watch(call, seconds=timeout_of(handlers.get(call.name)))
         await tap.run_calls([self._for_pipecat(call, run) for call in run.calls])
 
@@ -78,7 +78,9 @@ class Tools:
     def refresh(self) -> None:
         """Note the app's own tools, and mend its record of closing tools that outlived a turn."""
         self._driver.app_offers([tool.name for tool in tools_of(self._context)])
-        for message in self._context.messages if self._late_results else ():
+        if not self._late_results:
+            return
+        for message in self._context.messages:
             if isinstance(message, dict) and message["role"] == "tool":
                 late = self._late_results.get(message["tool_call_id"])
                 message["content"] = late or message["content"]

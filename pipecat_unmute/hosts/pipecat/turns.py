@@ -10,13 +10,18 @@ _OPENING = "(Automatic note: the conversation so far follows.)"
 _INSTRUCTIONS = ("system", "developer")
 
 
+def role_of(message: Any) -> object:
+    """A message's role. One in a provider's own form has none."""
+    return message.get("role") if isinstance(message, dict) else None
+
+
 def in_turns(messages: Sequence[Any], quirks: Collection[Quirk]) -> list[Any]:
     """The same conversation, as a provider with these quirks accepts it."""
     result = [*messages]
     if Quirk.ALTERNATES in quirks:
         result = _alternating(result)
     if Quirk.ALTERNATES in quirks or Quirk.USER_FIRST in quirks:
-        roles = (role for role in map(_role, result) if role not in (None, *_INSTRUCTIONS))
+        roles = (role for role in map(role_of, result) if role not in (None, *_INSTRUCTIONS))
         if next(roles, None) == "assistant":
             result.insert(0, Note(role="user", content=_OPENING))
     return result
@@ -25,10 +30,10 @@ def in_turns(messages: Sequence[Any], quirks: Collection[Quirk]) -> list[Any]:
 def _alternating(messages: Sequence[Any]) -> list[Any]:
     result: list[Any] = []
     for message in messages:
-        if _role(message) in _INSTRUCTIONS:
+        if role_of(message) in _INSTRUCTIONS:
             message = {**message, "role": "user"}
-        role = _role(message)
-        before = _role(result[-1]) if result else None
+        role = role_of(message)
+        before = role_of(result[-1]) if result else None
         if role == before and role in ("user", "assistant"):
             message = _joined(result.pop(), message)
         elif (before, role) == ("tool", "user"):
@@ -47,7 +52,3 @@ def _joined(first: Json, second: Json) -> Json:
 
 def _parts(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def _role(message: Any) -> object:
-    return message["role"] if isinstance(message, dict) else None

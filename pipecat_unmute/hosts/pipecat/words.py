@@ -16,6 +16,7 @@ from pipecat.frames.frames import (
 from pipecat.processors.frameworks.rtvi import RTVISendTextFrame
 
 from pipecat_unmute.hosts.pipecat.signatures import for_the_rules
+from pipecat_unmute.hosts.pipecat.turns import role_of
 from pipecat_unmute.hosts.pipecat.wiring import Wiring
 from pipecat_unmute.model import Recap
 
@@ -46,7 +47,7 @@ class _Entry:
 
     def shown(self) -> list[Any]:
         """What the rules get for it. They know a message by its identity, so that is kept."""
-        if self.is_callers or _role(self.message) != "user":
+        if self.is_callers or role_of(self.message) != "user":
             return [self.message]
         fresh = _as_the_apps(self.message)
         if self.kind is _Kind.STANDING:
@@ -131,7 +132,7 @@ class CallerWords:
         entries: dict[int, _Entry] = {}
         unknown: list[int] = []
         for index, message in enumerate(messages):
-            if _role(message) in _ROLES:
+            if role_of(message) in _ROLES:
                 key = id(message)
                 entry = self._entries.get(key) or self._announced.pop(key, None)
                 if entry := entry or self._original(message, gone):
@@ -148,6 +149,10 @@ class CallerWords:
         self._entries = {key: entries[key] for key in present if key in entries}
         self._seen = present
         self._history = ()
+        self._claim_typed()
+
+    def _claim_typed(self) -> None:
+        """A message that a client typed is the caller's, whatever it was first taken for."""
         for entry in reversed(self._entries.values()):
             is_fresh = entry.kind in (_Kind.PROMPT, _Kind.STANDING, _Kind.NEW_WORDS)
             if self._typed and is_fresh and entry.message.get("content") in self._typed:
@@ -156,7 +161,7 @@ class CallerWords:
 
     def _original(self, message: Any, gone: list[_Entry]) -> _Entry | None:
         """The entry of the message that this one copies or edits. Copies keep their order."""
-        same_role = [entry for entry in gone if _role(entry.message) == _role(message)]
+        same_role = [entry for entry in gone if role_of(entry.message) == role_of(message)]
         found = next((e for e in same_role if _text(e.message) == _text(message)), None)
         if not found and self._takes_speech:
             found = next((e for e in same_role if _is_edit(message, e)), None)
@@ -166,7 +171,7 @@ class CallerWords:
 
     def _kind_of(self, message: Any, later: Sequence[Any], *, is_appended: bool) -> _Kind:
         """Whose a message is when it was put straight into the context."""
-        if _role(message) != "user":
+        if role_of(message) != "user":
             return _Kind.STANDING
         if not self._takes_speech and any(message is sent for sent in self._history):
             return _Kind.WORDS if any(map(_is_reply, later)) else _Kind.NEW_WORDS
@@ -176,12 +181,12 @@ class CallerWords:
             # Any app may append a message to start the call.
             return _Kind.NEW_WORDS if self._has_had_turn else _Kind.WORDS
         # An earlier conversation comes with its replies, which a summary or a prompt does not.
-        after = next((m for m in later if _role(m) != "user" or id(m) in self._seen), None)
-        is_loaded = _role(after) == "assistant" and id(after) not in self._seen
+        after = next((m for m in later if role_of(m) != "user" or id(m) in self._seen), None)
+        is_loaded = role_of(after) == "assistant" and id(after) not in self._seen
         return _Kind.WORDS if is_loaded else _Kind.STANDING
 
     def _announce(self, message: Any, kind: _Kind) -> None:
-        if _role(message) not in _ROLES:
+        if role_of(message) not in _ROLES:
             return
         # An app may send the same object each time that the caller is idle.
         self._entries.pop(id(message), None)
@@ -193,7 +198,7 @@ class CallerWords:
         if isinstance(frame, LLMMessagesAppendFrame):
             apps = _Kind.PROMPT if frame.run_llm else _Kind.STANDING
             for message in frame.messages:
-                is_typed = _role(message) == "user" and not self._is_voice_call
+                is_typed = role_of(message) == "user" and not self._is_voice_call
                 self._announce(message, _Kind.NEW_WORDS if is_typed else apps)
         elif isinstance(frame, LLMMessagesUpdateFrame):
             self._history = list(frame.messages)
@@ -226,12 +231,8 @@ class CallerWords:
                 self._sort(self._context.messages)
 
 
-def _role(message: Any) -> object:
-    return message.get("role") if isinstance(message, dict) else None
-
-
 def _is_reply(message: Any) -> bool:
-    return _role(message) == "assistant" and bool(message.get("content"))
+    return role_of(message) == "assistant" and bool(message.get("content"))
 
 
 def _text(message: Any) -> str:
