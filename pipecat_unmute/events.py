@@ -12,21 +12,26 @@ Source = Literal["given", "finish", "check", "plain", "keypad", "early", "tool",
 Outcome = Literal["finished", "skipped", "failed", "declined", "left", "went_back"]
 ToolOutcome = Literal["succeeded", "failed", "unclear", "no_result"]
 NoDecision = Literal["timed_out", "failed", "no_model"]
-DropReason = (
-    Literal[
-        "not_agreed",
-        "unclear_speech",
-        "invalid",
-        "incomplete",
-        "expired",
-        "left",
-        "went_back",
-        "step_failed",
-    ]
-    | Literal["step_skipped", "tool_called_again", "tool_not_run", "tool_timed_out"]
-    | Literal["tool_in_doubt", "no_evidence", "refused", "not_reached", "outdated"]
-    | NoDecision
-)
+DropReason = Literal[
+    "not_agreed",
+    "unclear_speech",
+    "invalid",
+    "incomplete",
+    "expired",
+    "left",
+    "went_back",
+    "step_failed",
+    "step_skipped",
+    "tool_called_again",
+    "tool_not_run",
+    "tool_timed_out",
+    "tool_in_doubt",
+    "no_evidence",
+    "refused",
+    "not_reached",
+    "outdated",
+    NoDecision,
+]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pipecat_unmute.spec_checks import (
     check_function,
     check_language,
     check_on_enter,
+    check_summarizer,
     check_timezone,
     check_unique,
     freeze,
@@ -30,6 +31,7 @@ EXITS = ("return", "end")
 RESERVED_NAMES = frozenset(
     {"finish", "not_yet", "agreed", "leave_task", "go_back_to_step", "ask_to_confirm"}
 )
+_HISTORIES = ("spoken", "all", "summary", "none")
 
 
 @dataclass(frozen=True)
@@ -186,16 +188,14 @@ class TaskSpec(Node):
         self._check_opening(where)
         self._check_ways(where)
         self._check_keypad(where)
-        if not is_a_count(self.history) and self.history not in (
-            "spoken",
-            "all",
-            "summary",
-            "none",
-        ):
+        if not is_a_count(self.history) and self.history not in _HISTORIES:
             raise SpecError(
                 f'{where}: history must be "spoken", "all", "summary", "none" or a number above 0.'
             )
         check_function(where, "skip_if", self.skip_if)
+        self._check_rules(where)
+
+    def _check_rules(self, where: str) -> None:
         if len({rule.repeatable for rule in rules_of(self).values()}) > 1:
             raise SpecError(f"{where}: give a look-up and a closing tool a step each.")
         tools = {tool_name(tool): tool for tool in self.tools}
@@ -327,20 +327,16 @@ class AgentSpec:
             raise SpecError(f"{where}: the limit is {MAX_STEPS} steps. Split the agent.")
         if not isinstance(self.phrases, Phrases | None):
             raise SpecError(f'{where}: write phrases=Phrases(yes=["..."], no=["..."]).')
-        summarizer = self.summarizer
-        if summarizer and not any(
-            hasattr(summarizer, n) for n in ("stream", "run_inference", "chat")
-        ):
-            raise SpecError(
-                f"{where}: summarizer must be a ModelCall, a Pipecat LLM service or a LiveKit LLM."
-            )
+        check_summarizer(where, self.summarizer)
         # The app can start any task, so only an agent with no way in at all is surely a mistake.
         if groups and not (self.start or any(group.when for group in groups)):
             raise SpecError(f"Task {groups[0].name!r} never starts: give it when=, or use start=.")
         for step in (step for group in groups for step in steps_of(group)):
-            if step.history == "summary" and not summarizer:
+            if step.history == "summary" and not self.summarizer:
                 raise SpecError(f"Task {step.name!r}: a summary needs AgentSpec(summarizer=).")
-        _check_targets(self)
+        _check_targets(groups)
+        _check_ways_out(groups)
+        _check_options_of_steps(self)
         check_on_enter(where, self.on_enter)
         check_language(where, self.language)
         check_timezone(where, self.timezone)
@@ -400,38 +396,44 @@ def _as_group(task: TaskSpec) -> TaskGroupSpec:
     return TaskGroupSpec(task.name, steps=[task], **shared)
 
 
-def _check_targets(agent: AgentSpec) -> None:
-    """Every edge must lead to a task, and following `then` must come to an end."""
-    groups = {group.name: group for group in groups_of(agent)}
-    for group in groups.values():
+def _check_targets(groups: Sequence[TaskGroupSpec]) -> None:
+    """Every edge must lead to a task."""
+    names = [group.name for group in groups]
+    known = {"then": [*names, *EXITS], "on_fail": [*names, *EXITS], "opened_by": names}
+    for group in groups:
         if group.name in EXITS:
             raise SpecError(f"Task {group.name!r}: then and on_fail use that word. Rename it.")
         nodes: list[TaskSpec | TaskGroupSpec] = [group, *steps_of(group)]
         for node in nodes:
             if node.on_fail and name_of(node.on_fail) == group.name:
                 raise SpecError(f"Task {node.name!r}: on_fail must lead out of {group.name!r}.")
-            for option in ("then", "on_fail", "opened_by"):
+            for option, allowed in known.items():
                 target = getattr(node, option)
-                known = [*groups, *(() if option == "opened_by" else EXITS)]
-                if (
-                    isinstance(target, str | TaskSpec | TaskGroupSpec)
-                    and name_of(target) not in known
-                ):
+                if not (target is None or callable(target) or name_of(target) in allowed):
                     raise SpecError(
                         f"Task {node.name!r}: {option} names {name_of(target)!r}. Add that to the "
-                        f"agent's tasks, or choose from: {', '.join(known)}."
+                        f"agent's tasks, or choose from: {', '.join(allowed)}."
                     )
-    for group in groups.values():
-        path = [group.name]
-        while not callable(then := groups[path[-1]].then) and name_of(then) not in EXITS:
+
+
+def _check_ways_out(groups: Sequence[TaskGroupSpec]) -> None:
+    """Following `then` must come to an end."""
+    thens = {group.name: group.then for group in groups}
+    for start in thens:
+        path = [start]
+        while not callable(then := thens[path[-1]]) and name_of(then) not in EXITS:
             if name_of(then) in path:
                 raise SpecError(
-                    f"Task {group.name!r}: {' -> '.join([*path, name_of(then)])} has no way out. "
+                    f"Task {start!r}: {' -> '.join([*path, name_of(then)])} has no way out. "
                     "Make one then a function that chooses from the state."
                 )
             path.append(name_of(then))
-    for task in agent.tasks:
-        for step in steps_of(task) if isinstance(task, TaskGroupSpec) else ():
+
+
+def _check_options_of_steps(agent: AgentSpec) -> None:
+    """A step may have a task's options only if it is also a task on its own."""
+    for group in groups_of(agent):
+        for step in steps_of(group):
             own = (step.prompt, step.language, step.on_enter, step.then != "return")
             if any(own) and step not in agent.tasks:
                 raise SpecError(

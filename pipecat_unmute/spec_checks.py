@@ -26,6 +26,14 @@ def check_on_enter(where: str, function: object) -> None:
         raise SpecError(f"{where}: on_enter must be an async function that takes the call's flows.")
 
 
+def check_summarizer(where: str, model: object) -> None:
+    """A summarizer is known by its method, as no framework can be imported here."""
+    if model and not any(hasattr(model, name) for name in ("stream", "run_inference", "chat")):
+        raise SpecError(
+            f"{where}: summarizer must be a ModelCall, a Pipecat LLM service or a LiveKit LLM."
+        )
+
+
 def freeze(spec: object, where: str, **kinds: tuple[type, ...]) -> None:
     """Make tuples of a spec's lists, which may hold only these kinds of item."""
     for name, allowed in kinds.items():

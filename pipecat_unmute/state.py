@@ -50,10 +50,10 @@ class CallState[ValuesT: BaseModel]:
         for name, field in model.model_fields.items():
             if field.is_required() and name not in given:
                 raise InvalidValue(f"{name}: give this field a default, or a value at the start")
+        origins = dict.fromkeys(given, GIVEN)
         record = Record(
-            confirmed=[], origins={}, hold=None, task=None, tasks={}, finished=[], runs=[]
+            confirmed=[], origins=origins, hold=None, task=None, tasks={}, finished=[], runs=[]
         )
-        record.origins = dict.fromkeys(given, GIVEN)
         self._ledger = Ledger(Store(model, given), record, reader)
 
     @property
