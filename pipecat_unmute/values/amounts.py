@@ -21,6 +21,11 @@ def read_number(text: str, language: Language) -> Decimal:
     return readings.pop()
 
 
+def number_as_json(number: Decimal) -> int | str:
+    """A fraction is given as text, since a float would change its digits."""
+    return int(number) if number == number.to_integral_value() else f"{number:f}"
+
+
 def number_readings(text: str, language: Language) -> set[Decimal]:
     """Each number that a text could mean. In Spanish, "1.200" is 1200 or 1.2."""
     # Folding would turn "²" or "½" into more digits. Unicode calls these "Number, other".

@@ -13,10 +13,9 @@ from pipecat_unmute.values import evidence
 from pipecat_unmute.values.evidence import Part
 from pipecat_unmute.values.language import fold
 from pipecat_unmute.values.mentions import Mention, Mentions
-from pipecat_unmute.values.utterance import Utterance, Word
+from pipecat_unmute.values.utterance import HARMLESS_KINDS, Utterance, Word
 from pipecat_unmute.values.wanted import standing
 
-_HARMLESS_KINDS = frozenset({"neutral", "yes", "okay", "request"})
 _HAS_A_SIGN_OR_TRAILS_OFF = re.compile(r"(?<!\w)[-.]\d|%|([,…—-]|\.\.)\s*$")
 
 
@@ -91,14 +90,16 @@ def is_all_of(found: Pick, said: Mentions) -> bool:
 
 def _is_harmless(word: Word, said: Mentions) -> bool:
     if word.kinds:
-        return word.kinds <= _HARMLESS_KINDS
+        return word.kinds <= HARMLESS_KINDS
     return word.text in said.reader.language.words.answers.framing
 
 
 def _with_parts(values: Sequence[Any], schema: Json) -> list[_Choice]:
     """Each text becomes one of a set of options, so that "hot yoga" does not name "yoga"."""
     parts = [[*evidence.parts_of(value, schema)] for value in values]
-    texts = tuple({p.value: 0 for own in parts for p in own if p.kind in ("text", "choice")})
+    texts = tuple(
+        dict.fromkeys(p.value for own in parts for p in own if p.kind in ("text", "choice"))
+    )
     return [
         _Choice(value, [Part("choice", p.value, texts) if p.value in texts else p for p in own])
         for value, own in zip(values, parts, strict=True)

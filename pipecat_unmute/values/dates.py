@@ -5,13 +5,17 @@ from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from functools import lru_cache
+from typing import Any
 
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.times import ISO_TIME, PART_OF_DAY, TwoReadings, read_time
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = r"((?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTH = f"({'|'.join(MONTHS)})"
 # The dictionaries translate "this week" and "next week" into these words.
 _WEEKS_AHEAD = {"0 week ago": 0, "in 1 week": 1}
 # The dictionaries drop these words: "after Friday" would be Friday, and "Friday at 5" the 5th.
@@ -136,25 +140,30 @@ def _past_midnight(moment: datetime, day_words: str, clock: str, parts: list[str
     return moment
 
 
+def date_dictionary(language: Language) -> Any:
+    """What dateparser knows of a language, or of English if it lacks that one."""
+    from dateparser.data import language_order
+    from dateparser.languages.loader import default_loader
+
+    return default_loader.get_locale(language.code if language.code in language_order else "en")
+
+
 @lru_cache(maxsize=1024)
 def _in_english(text: str, language: Language) -> str:
     """A date in dateparser's English, such as "5 march" or, for tomorrow, "in 1 day"."""
     # Only dateparser's dictionaries are used. Its parser finds a date in "3pm" or "a second".
     from dateparser.conf import settings
-    from dateparser.data import language_order
-    from dateparser.languages.loader import default_loader
 
-    def translate(words: str, code: str) -> str:
-        return str(default_loader.get_locale(code).translate(words, settings=settings))
+    def translate(words: str) -> str:
+        return str(date_dictionary(language).translate(words, settings=settings))
 
     digits = language.with_digits(text)
     # "March '27" is a month, and not the 27th.
     if re.search(_DROPPED_WORDS, digits) or re.fullmatch(r"\D*'\d\d", digits):
         raise ValueError(_NO_DAY)
-    code = language.code if language.code in language_order else "en"
-    english = translate(digits, code)
+    english = translate(digits)
     # The French "sept" is a month as well as seven.
-    if not re.search(_MONTH, english) and re.search(_MONTH, as_written := translate(text, code)):
+    if not re.search(_MONTH, english) and re.search(_MONTH, as_written := translate(text)):
         english = as_written
     # "March 20-21" is two days, and not a day in 2021.
     if re.search(_MONTH, english) and re.search(rf"\d ?[-/] ?\d|\d\W+\d+\W+{_MONTH}", english):
@@ -233,7 +242,7 @@ def _year_month_and_day(text: str) -> tuple[str | None, int | None, int]:
             raise ValueError("the day and the month could be either way round. Ask for the month")
         numbers[:2] = smaller, larger
     if month_name:
-        numbers.insert(0, str(_MONTHS.index(month_name[0][:3]) + 1))
+        numbers.insert(0, str(MONTHS.index(month_name[0]) + 1))
     in_order = r"(?:(?P<month>\d\d?) )?(?P<day>\d\d?)(?: (?P<year>\d\d|\d{4}))?"
     found = re.fullmatch(in_order, " ".join(numbers))
     if not found or (month_name and not found["month"]):

@@ -12,6 +12,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from pipecat_unmute.model import Json
+from pipecat_unmute.values.amounts import number_as_json
 from pipecat_unmute.values.contacts import as_dictated, as_spelled, phone_spellings, with_symbols
 from pipecat_unmute.values.language import Language, fold, squash
 from pipecat_unmute.values.mentions import Mention, Mentions, could_mean
@@ -225,7 +226,7 @@ def heard_instead(part: Part, said: Mentions, today: date, *, is_wrong: bool) ->
 def as_json(reading: Any) -> Any:
     """A mention's reading as the reader would give it."""
     if isinstance(reading, Decimal):
-        return int(reading) if reading == reading.to_integral_value() else f"{reading:f}"
+        return number_as_json(reading)
     return reading.isoformat() if isinstance(reading, date | time) else reading
 
 

@@ -10,7 +10,7 @@ from itertools import count, groupby
 from typing import Any, NamedTuple
 
 from pipecat_unmute.values.amounts import number_readings
-from pipecat_unmute.values.dates import WEEKDAYS, read_date
+from pipecat_unmute.values.dates import MONTHS, WEEKDAYS, date_dictionary, read_date
 from pipecat_unmute.values.language import Language
 from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.times import TwoReadings, read_time
@@ -27,7 +27,6 @@ _AND = ("and", "y")
 _WEAK_WORDS = ("a", "las", "to", "para", "y", "con")
 # Reading a date is slow, and a turn of nothing but numbers has thousands of spans.
 _MAX_DATE_READS = 100
-_MONTHS = "january february march april may june july august september october november december"
 
 
 @dataclass(frozen=True, repr=False)
@@ -447,13 +446,9 @@ class _DateWords(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _date_words(language: Language) -> _DateWords:
-    from dateparser.data import language_order
-    from dateparser.languages.loader import default_loader
-
-    code = language.code if language.code in language_order else "en"
-    dictionary = default_loader.get_locale(code).info
+    dictionary = date_dictionary(language).info
     names = []
-    for english in ("day", "week", "month", *WEEKDAYS, *_MONTHS.split()):
+    for english in ("day", "week", "month", *WEEKDAYS, *MONTHS):
         names += dictionary[english]
     fillers = set(language.words.date_words)
     # These are phrases such as "tomorrow" and "next week", listed by meaning: "in 1 week".
@@ -466,7 +461,7 @@ def _date_words(language: Language) -> _DateWords:
                 names += words
     # Short forms such as "mo" and "we" are too often other words.
     long_names = {word for word in split_words(" ".join(names)) if len(word) > 2}
-    periods = (word for name in ("week", "month", *_MONTHS.split()) for word in dictionary[name])
+    periods = (word for name in ("week", "month", *MONTHS) for word in dictionary[name])
     return _DateWords(
         frozenset(long_names | {"tonight", "fortnight"}),
         frozenset(fillers),

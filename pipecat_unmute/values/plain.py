@@ -16,11 +16,10 @@ from pipecat_unmute.values import evidence
 from pipecat_unmute.values.contacts import may_hold_filler
 from pipecat_unmute.values.evidence import Kind, Part
 from pipecat_unmute.values.mentions import Mention, Mentions, stem
-from pipecat_unmute.values.utterance import Utterance, Word, split_words
+from pipecat_unmute.values.utterance import HARMLESS_KINDS, Utterance, Word, split_words
 from pipecat_unmute.values.vocabulary import AnswerWords
 
 _MAX_CHARS = 200
-_HARMLESS_KINDS = frozenset({"neutral", "yes", "okay", "request"})
 _ASKS_OR_TRAILS_OFF = re.compile(r"[?¿؟？]|([,…—-]|\.\.)\s*$")  # noqa: RUF001
 # A sign can change a number, and the words of an utterance leave it out: "-5", "5%", "€5", ".5".
 _SIGN = re.compile(r"[^\w\s.,;:!¡'\u2019$-]|(?<!\w)(-|[.,]\d)")
@@ -311,7 +310,7 @@ def _is_filler(word: Word, reply: _Reply, echoes: set[str]) -> bool:
 
 
 def _is_known(word: Word, echoes: set[str]) -> bool:
-    return word.kinds <= _HARMLESS_KINDS if word.kinds else _root(word.text) in echoes
+    return word.kinds <= HARMLESS_KINDS if word.kinds else _root(word.text) in echoes
 
 
 def _is_not_plain(pattern: str, answers: AnswerWords) -> bool:

@@ -34,12 +34,10 @@ def sayable(value: Any) -> Any:
         return None
     if isinstance(value, RootModel):
         return sayable(value.root)
-    if isinstance(value, BaseModel):
+    if isinstance(value, BaseModel | Mapping):
         parts = dict(value)
     elif is_dataclass(value):
         parts = {field.name: getattr(value, field.name) for field in fields(value)}
-    elif isinstance(value, Mapping):
-        parts = dict(value)
     elif isinstance(value, list | tuple):
         return [sayable(item) for item in value]
     elif isinstance(value, set | frozenset):

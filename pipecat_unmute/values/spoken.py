@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from pipecat_unmute.errors import InvalidValue
 from pipecat_unmute.model import Json
-from pipecat_unmute.values.amounts import read_number
+from pipecat_unmute.values.amounts import number_as_json, read_number
 from pipecat_unmute.values.contacts import read_email, read_phone
 from pipecat_unmute.values.dates import read_date, read_datetime
 from pipecat_unmute.values.language import Language, fold, tidy
@@ -136,7 +136,7 @@ class Reader:
                 return read_email(text, self.language)
             case "boolean":
                 return self._read_boolean(text)
-        return self._read_number(text)
+        return number_as_json(read_number(text, self.language))
 
     def _read_boolean(self, text: str) -> bool:
         word = self.language.rewrite(text, rules={",": ""})
@@ -160,10 +160,6 @@ class Reader:
             if said and known.count(said) == 1:
                 return choices[known.index(said)]
         raise ValueError(f"it must be one of: {', '.join(map(str, choices))}")
-
-    def _read_number(self, text: str) -> Any:
-        number = read_number(text, self.language)
-        return int(number) if number == number.to_integral_value() else f"{number:f}"
 
 
 def _bare_choice(text: str, spell: Callable[[str], str]) -> str:

@@ -112,7 +112,7 @@ class Store[ValuesT: BaseModel]:
 
     def __init__(self, model: type[ValuesT], inputs: Json) -> None:
         self.model = model
-        self.values = self._validate(model, inputs)
+        self.values = self._validate(inputs)
         # The fields that the app set in place, and those of them that `take_edits` has yet to give.
         self._edited: set[str] = set()
         self._untold: set[str] = set()
@@ -129,7 +129,7 @@ class Store[ValuesT: BaseModel]:
             self._untold |= new
             try:
                 inputs = self._inputs | {name: plain(now[name]) for name in self._edited}
-                self._validate(self.model, inputs)
+                self._validate(inputs)
             except ValueError, RecursionError:
                 # Left among the inputs, it would make every later save fail.
                 logger.error(f"What was set on {sorted(new)} does not fit, so snapshots omit it.")
@@ -170,13 +170,13 @@ class Store[ValuesT: BaseModel]:
 
     def _validate_change(self, inputs: Json, changes: Json) -> Json:
         try:
-            return _fields(self._validate(self.model, inputs, changes))
+            return _fields(self._validate(inputs, changes))
         except InvalidValue:
             # A validator that reads a clock or a diary may now reject what it took earlier.
             if not (lapsed := rejected(self.model, self._inputs).keys() - changes.keys()):
                 raise
         rest = {name: value for name, value in inputs.items() if name not in lapsed}
-        values = _fields(self._validate(self.model, rest, changes))
+        values = _fields(self._validate(rest, changes))
         return values | {name: getattr(self.values, name) for name in lapsed & inputs.keys()}
 
     def _adopt(self, inputs: Json) -> None:
@@ -192,11 +192,10 @@ class Store[ValuesT: BaseModel]:
             if field.default_factory and name not in inputs:
                 self._inputs[name] = plain(getattr(self.values, name))
 
-    @staticmethod
-    def _validate(model: type[ValuesT], inputs: Json, changed: Collection[str] = ()) -> ValuesT:
+    def _validate(self, inputs: Json, changed: Collection[str] = ()) -> ValuesT:
         together = ", ".join(changed or inputs) or "the values"
         try:
-            return _validated(model, inputs)
+            return _validated(self.model, inputs)
         except ValidationError as error:
             reasons = (
                 f"{'.'.join(map(str, found['loc'])) or together}: "

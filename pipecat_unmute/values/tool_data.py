@@ -19,6 +19,7 @@ from pipecat_unmute import limits
 from pipecat_unmute.values.secrecy import HIDDEN, excluded_fields
 
 _LEFT_OUT = "(left out)"
+_CONTAINERS = (BaseModel, Mapping, list, tuple, set, frozenset)
 _MAX_DEPTH = 32
 _MAX_INT_BITS = 1024
 _MAX_PARTS = 20_000
@@ -127,9 +128,9 @@ class _Copier:
                 return {"error": type(value).__name__}
         if reveal := getattr(value, "get_secret_value", None):
             return self.copy(reveal()) if self._hidden is None else HIDDEN
-        if isinstance(value, BaseModel | Mapping | list | tuple | set | frozenset):
+        if isinstance(value, _CONTAINERS) or is_dataclass(value):
             return self._container(value)
-        return self._container(value) if is_dataclass(value) else self._text(str(value))
+        return self._text(str(value))
 
     def _text(self, text: str) -> str:
         kept = _valid_text(text[: self._max_chars])

@@ -12,6 +12,9 @@ from pipecat_unmute.values.phrases import WORD_KINDS, Phrases
 
 Stance = Literal["yes", "yes_and_more", "no", "change", "question", "doubt", "unclear"]
 
+HARMLESS_KINDS = frozenset({"neutral", "yes", "okay", "request"})
+"""The kinds of word that can stand beside a value and leave it as it is."""
+
 _STOPS = ",.;:!?()¿¡…—،؟、。，！？।"  # noqa: RUF001
 # These part two words, but do not end a clause.
 _SEPARATORS = r"""\s"“”«»{}\[\]/*_@$€£%–-"""  # noqa: RUF001
