@@ -5,10 +5,10 @@ import json
 from typing import Literal
 
 import pytest
-from livekit.agents import Agent, RunContext, ToolError, function_tool
+from livekit.agents import Agent, RunContext, ToolError, function_tool, llm
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from salon import FINISH_TUESDAY, Booking, agent, results
-from tools import FIND, Diary, reserve
+from tools import FIND, HOURS, Diary, reserve
 
 from pipecat_unmute import CallState, FinishRule, SpecError, TaskSpec, ToolCall, UnmuteFlows
 
@@ -191,6 +191,17 @@ async def test_a_function_schema_runs_its_handler():
     async with in_step(*replies, steps=[step], session={"userdata": "Dana"}) as call:
         await call.say("Any day.")
         assert results(call.model.requests[3]) == ['{"free": "2027-01-05", "for": "Dana"}']
+
+
+async def test_a_toolsets_tools_are_offered_in_a_step():
+    @function_tool
+    async def opening_hours():
+        return "9 to 5"
+
+    toolset = llm.Toolset(id="desk", tools=[opening_hours])
+    async with in_step(HOURS, "Nine to five.", tools=[toolset]) as call:
+        await call.say("When are you open?")
+        assert results(call.model.requests[-1]) == ['"9 to 5"']
 
 
 def test_pipecat_refuses_a_function_tool_and_names_the_fix():
