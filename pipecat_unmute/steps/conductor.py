@@ -30,7 +30,7 @@ from pipecat_unmute.steps.decisions import (
 from pipecat_unmute.steps.effects import Effects
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import AppMove, Scene
+from pipecat_unmute.steps.scene import AppMove, Scene, Wake
 from pipecat_unmute.steps.states import LastReply, TurnState, VoiceState
 from pipecat_unmute.steps.visit import ToolResult
 from pipecat_unmute.values import outcomes
@@ -98,7 +98,8 @@ class Conductor:
         if not (has_work or scene.caller_is_speaking or scene.has_ended):
             self._apply_what_waited()
         if scene.survives_barge_in:
-            return self._machine.take_surviving_action()
+            action = self._machine.take_surviving_action()
+            return self.next_action() if isinstance(action, Wake) else action
         if turn.agenda:
             return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
         is_free = not (scene.is_waiting or scene.has_ended)
@@ -195,12 +196,17 @@ class Conductor:
             self._effects.apply(decisions)
 
     def _must_wait(self, action: Action) -> bool:
-        """A closing tool waits for quiet, since "Yes... but" has a pause in it."""
+        """A closing tool waits for quiet, since "Yes... but" has a pause in it.
+
+        It waits for its step's announcement too, which a transfer would cut off.
+        """
         scene = self._scene
         if not (isinstance(action, Run) and action.closing):
             return False
         if action.closing.name in scene.plan.look_up_names:
             return scene.has_ended
+        if scene.visit.awaited_speech:
+            return True
         return scene.caller_is_speaking or scene.voice is VoiceState.RECENT or scene.has_ended
 
     def _take_calls(self, reply: Reply) -> None:

@@ -248,11 +248,13 @@ class Effects:
         spec = scene.step.spec
         assert spec.announce
         is_whole_opening = spec.opening == "listen"
-        scene.visit.announcement = Speech(scene.visit, opens=is_whole_opening, question="kept")
-        self._say(
-            scene.fill_line(spec.announce, scene.choices_to_say(scene.step)),
-            scene.visit.announcement,
-        )
+        line = scene.fill_line(spec.announce, scene.choices_to_say(scene.step))
+        speech = Speech(scene.visit, opens=is_whole_opening, question="kept")
+        scene.visit.announcement = speech
+        if line.strip():
+            # No host reports the end of a line that has no words.
+            scene.visit.awaited_speech = speech
+        self._say(line, speech)
         if is_whole_opening:
             self._machine.move_reply("not_needed")
 

@@ -76,6 +76,8 @@ def _waits_for(scene: Scene) -> str:
         return "nothing, as the call has ended"
     if scene.phase is CallPhase.NEW:
         return "the call to start"
+    if scene.visit.awaited_speech and scene.turn.agenda and scene.step.acts:
+        return "its announcement to play"
     if scene.turn.running or scene.closing_call:
         calls = [scene.closing_call] if scene.closing_call else scene.turn.running.values()
         return f"the result of {', '.join(call.name for call in calls)}"

@@ -10,6 +10,7 @@ These rules couple them:
 - The caller's words start a new `Turn` and end any check, whose verdict would be out of date.
 - A barge-in throws the `Turn` away. The step, the check and a running closing tool go on.
 - Entering a step makes a reply due, and ends the check and the summary of the step before.
+- A closing tool starts only once its step's announcement has ended, been cut off or been lost.
 - A closing tool that has run stays `Tried` until the caller speaks in its step.
 - One that is in doubt stays so in the record, whatever the caller says, until its result comes or
   the app resolves it.
@@ -67,6 +68,7 @@ from pipecat_unmute.steps.scene import (
     Tried,
     Turn,
     VoiceDetected,
+    Wake,
 )
 from pipecat_unmute.steps.states import (
     CallPhase,
@@ -290,6 +292,8 @@ class Machine:
         self.start()
         old = self._scene.turn
         self._scene.turn = turn = Turn(reply=ReplyState.DUE)
+        self._carry_over_announcement(old, said)
+        self._uncount_waiting_tool(old)
         self.hear(messages, said)
         if not said:
             turn.ended_tasks = old.ended_tasks
@@ -302,6 +306,8 @@ class Machine:
         """The reply, its speech and its tools were cancelled."""
         scene = self._scene
         old = scene.turn
+        scene.visit.awaited_speech = None
+        self._uncount_waiting_tool(old)
         for speech in old.unplayed:
             if speech is scene.visit.announcement:
                 scene.visit.announcement = None
@@ -313,6 +319,22 @@ class Machine:
         state = TurnState.CUT_SHORT if scene.has_more_to_say else TurnState.INTERRUPTED
         scene.turn = Turn(state, ended_tasks=old.ended_tasks)
 
+    def _carry_over_announcement(self, old: Turn, said: int) -> None:
+        """With interruptions off it plays on. If a whole turn came first, it was likely lost."""
+        scene = self._scene
+        speech = scene.visit.awaited_speech
+        is_unsent = any(isinstance(line, Say) and line.speech is speech for line in old.agenda)
+        if speech in old.started:
+            scene.turn.started.add(speech)
+        elif said or is_unsent:
+            scene.visit.awaited_speech = None
+
+    def _uncount_waiting_tool(self, old: Turn) -> None:
+        """A closing tool that never started must not use up an attempt when it is called again."""
+        for action in old.agenda:
+            if isinstance(action, Run) and action.closing:
+                self._scene.visit.runs[action.closing.name] -= 1
+
     def _note_app_prompt(self) -> None:
         """The model answers the app's own words, so a later yes is not a yes to a read-back."""
         scene = self._scene
@@ -322,7 +344,7 @@ class Machine:
             if pending and pending.state in (ReadBackState.READING, ReadBackState.HEARD):
                 self.move_read_back(pending, "set_aside")
 
-    def take_surviving_action(self) -> Say | Enter | HangUp:
+    def take_surviving_action(self) -> Say | Enter | HangUp | Wake:
         """The host takes the next action that a barge-in does not cancel."""
         action = self._scene.survives_barge_in.popleft()
         if isinstance(action, Say):
@@ -520,6 +542,10 @@ class Machine:
 
     def played(self, speech: Speech, *, whole: bool) -> None:
         """A speech came to its end. Only a whole one tells a result or a read-back."""
+        if speech is speech.visit.awaited_speech:
+            speech.visit.awaited_speech = None
+            if self._scene.turn.agenda:
+                self._scene.survives_barge_in.append(Wake())
         # The app may have moved the call on while its goodbye played.
         if speech.is_last and speech.visit is self._scene.visit:
             self._hang_up()
@@ -758,6 +784,8 @@ class Machine:
         turn = self._scene.turn
         turn.speeches = [speech for speech in turn.speeches if speech is not line.speech]
         self._scene.transcript.withdraw(line.text)
+        if line.speech is line.speech.visit.awaited_speech:
+            line.speech.visit.awaited_speech = None
 
     def _take_over(self, cause: Cause) -> None:
         """Give up the reply in flight and all that has not begun. Running tools go on."""

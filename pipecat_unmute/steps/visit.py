@@ -135,6 +135,7 @@ class Visit:
         call_ids: The tool calls that its requests show.
         began_at: Its first place in the transcript.
         announcement: The speech of the step's `announce`, once that is on its way.
+        awaited_speech: That speech, until it ends or is lost. A closing tool waits for it.
         summary: The call before it. None is not asked for yet, and "" is a failure.
         turns: The caller's messages since it began, whenever their words began.
         results: What its tools returned. The caller has been told of `results_heard` of them.
@@ -154,6 +155,7 @@ class Visit:
     began_at: tuple[int, int] = (0, 0)
     hand_back: HandBack | None = None
     announcement: Speech | None = None
+    awaited_speech: Speech | None = None
     summary: str | None = None
     turns: int = 0
     results: list[ToolResult] = field(default_factory=list)
