@@ -458,7 +458,10 @@ class Bookkeeper:
                 self._route.provisional[name] = Provisional(step, replaced)
 
     def _saved_events(self, step: Step, save: Save) -> list[Saved]:
-        """One event, or two when only some of the values are confirmed."""
+        """One event, or two when only some of the values are confirmed.
+
+        A save of no values has one too, as it may be all that tells of the end of a hold.
+        """
         saved = {name: getattr(self._ledger.store.values, name) for name in save.values}
         sure = only(saved, self._record.confirmed)
         unsure = only(saved, saved.keys() - sure.keys())

@@ -261,3 +261,12 @@ async def test_a_success_with_nothing_new_to_save_reports_no_save():
     async with in_step(reserve(), "Your reference?", steps=steps, state=state) as call:
         assert await call.say("Go on.") == ["Your reference?"]
         assert events(call, Saved) == []
+
+
+async def test_a_step_that_ends_with_no_values_reports_an_empty_save():
+    diary = Diary()
+    rule = FinishRule("opening_hours", {"hours": "9 to 5"}, confirm=False, say="Done.")
+    spec = agent(TaskSpec("close", tools=[diary.opening_hours], finish=rule))
+    async with text_call(ScriptedModel(BOOK), spec) as call:
+        await call.say("Go on.")
+        assert events(call, Saved) == [Saved("close", {}, "tool", True)]
