@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from generated_calls import core
+from manual_host import ManualHost
+from tools import Diary, reserve
 
 from pipecat_unmute.steps import machine
 from pipecat_unmute.steps.scene import Scene
@@ -87,7 +89,19 @@ def test_the_diagram_shows_each_table(name, table):
     assert drawn(name) == arrows
 
 
-def test_the_diagram_shows_what_the_other_machines_do_in_generated_calls(monkeypatch):
+def resume_a_step_in_doubt():
+    """Few generated calls get this far."""
+    host = ManualHost(Diary().closing_step())
+    host.caller("Friday.")
+    host.model(reserve())
+    call = host.tasks.next().closing
+    host.tasks.closing_tool_starts(call)
+    host.tasks.tool_returned(call, {}, failed=True)
+    host.tasks.start_task("book")
+
+
+@pytest.mark.parametrize("calls", [30, pytest.param(1000, marks=pytest.mark.slow)])
+def test_the_diagram_shows_what_the_other_machines_do_in_generated_calls(calls, monkeypatch):
     names = {"caller": "Caller", "check": "Check", "closing": "ClosingTool"}
     seen = defaultdict(set)
 
@@ -98,6 +112,7 @@ def test_the_diagram_shows_what_the_other_machines_do_in_generated_calls(monkeyp
         vars(scene)[field] = new
 
     monkeypatch.setattr(Scene, "__setattr__", note_transition)
-    for seed in range(1000):
+    resume_a_step_in_doubt()
+    for seed in range(calls):
         core.run(seed)
     assert seen == {name: drawn(name).keys() for name in names.values()}
