@@ -60,11 +60,8 @@ SPEECH = [
     *("We finish at five.", "I can book it.", "Once it is booked, I'll text you."),
     *("Is that a matte finish?", "It is dana_lee@example.com.", "That is $12.50, Dr. Lee."),
     *("Ask for Kim at the desk.", "We are fully booked on Friday.", "Is it booked already?"),
-    pytest.param(
-        "<think>The caller has not spoken. Do only this step.</think>Which day?",
-        marks=pytest.mark.pipecat_only,
-    ),
 ]
+REASONING = "<think>The caller has not spoken. Do only this step.</think>Which day?"
 
 
 @pytest.mark.parametrize("note", NOTES)
@@ -78,7 +75,7 @@ async def test_a_reply_that_is_only_a_note_is_asked_again():
         assert await call.say("Hmm.") == ["Which day?"]
 
 
-@pytest.mark.parametrize("speech", SPEECH)
+@pytest.mark.parametrize("speech", [*SPEECH, pytest.param(REASONING, marks=pytest.mark.pipecat_only)])
 async def test_ordinary_speech_is_spoken(speech):
     async with in_step([*speech], steps=[DAY, closing_step([])]) as call:
         assert await call.say("Hmm.") == [speech]
@@ -90,7 +87,7 @@ def test_a_question_is_begun_at_once_so_that_the_tts_can_start_on_what_came_befo
     assert [*map(stream.feed, chunks)] == ["", "Got it.", "", " Which", "", " day suits?", "", ""]
 
 
-@given(st.lists(st.sampled_from([*NOTES[:-1], *SPEECH]), max_size=4), st.integers(1, 30))
+@given(st.lists(st.sampled_from([*NOTES[:-1], *SPEECH, REASONING]), max_size=4), st.integers(1, 30))
 def test_the_screen_does_not_depend_on_the_chunks(sentences, size):
     screen, text = Screen(claims="dropped"), " ".join(sentences)
     stream = SpeechStream(screen)
