@@ -139,6 +139,15 @@ class Bookkeeper:
         for step in steps:
             self._record.tries.pop(step.key, None)
 
+    def renew_tries(self, step: Step) -> None:
+        """A step has its attempts again, unless they are guesses at a gate that is still shut."""
+        route = self._route
+        if not route.tries(step):
+            return
+        is_checked = any(step in route.gates.steps_checked_by(s) for s in route.later(step))
+        if not ((step.tools or is_checked) and route.gates.still_needs(step.task)):
+            self.reset_tries([step])
+
     def decline(self, step: Step, names: Collection[str]) -> None:
         """The caller will not give these values."""
         self._record.declined += [name for name in names if name not in self._record.declined]
@@ -275,9 +284,8 @@ class Bookkeeper:
             self.mark_done(step)
         cleared = [self._clear(later) for later in applied_before if not route.still_applies(later)]
         saved = [*self._saved_events(step, save), *self._items.update(step, save.source)]
-        self.reopen_readers(
-            changed.union(*(event.values for event in saved[-1:] if step.loop)), step
-        )
+        # In a loop, the last event may be for the list that holds the round's item.
+        self.reopen_readers(changed.union(saved[-1].values if step.loop else ()), by=step)
         if save.left_out:
             self._ledger.emit(Dropped(step.name, save.left_out, "no_evidence"))
         for event in (*saved, *cleared):

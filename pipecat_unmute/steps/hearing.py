@@ -7,6 +7,8 @@ from typing import Any
 from pipecat_unmute import limits
 from pipecat_unmute.ledger import Ledger
 from pipecat_unmute.model import ToolCall
+from pipecat_unmute.steps.plan import Plan
+from pipecat_unmute.steps.route import Route
 from pipecat_unmute.steps.transcript import Transcript
 from pipecat_unmute.values.evidence import Exchange
 from pipecat_unmute.values.language import fold
@@ -93,6 +95,14 @@ class Hearing:
         given = {fold(str(leaf)) for _, leaf in leaves(plain(call.arguments))}
         found = (leaf for _, leaf in leaves(data))
         self.returned.extend(leaf for leaf in found if fold(str(leaf)) not in given)
+
+    def note_resumed(self, plan: Plan, route: Route) -> None:
+        """A snapshot does not say who gave a value in a step with tools. Assume that a tool did."""
+        for task in self._ledger.record.tasks:
+            for step in plan.steps.get(task, ()):
+                if step.tools and route.is_done(step):
+                    for name, value in route.answers(step).items():
+                        self.note_saved(name, value, by_a_tool=not step.is_tool_input(name))
 
     def note_saved(self, name: str, value: object, *, by_a_tool: bool) -> None:
         """Note who may change a saved value.

@@ -1,6 +1,6 @@
 """Guesses the request that follows the one in flight. A wrong guess is only ever discarded."""
 
-from pipecat_unmute.spec import EXITS, TaskSpec
+from pipecat_unmute.spec import TaskSpec
 from pipecat_unmute.steps import corrections, early, likely, requests, weighing
 from pipecat_unmute.steps.actions import Ask
 from pipecat_unmute.steps.plan import Step
@@ -38,8 +38,8 @@ def _way_is_known(scene: Scene, task: str, upcoming: Step | None) -> bool:
         return False
     if upcoming:
         return not (upcoming.choices or scene.changes_voice(task))
-    has_an_edge = scene.record.waiting or scene.plan.groups[task].then not in EXITS
-    return not (has_an_edge or scene.changes_voice(None) or scene.plan.groups[task].prompt)
+    has_own_prompt = scene.plan.groups[task].prompt
+    return not (scene.route.has_an_edge(task) or scene.changes_voice(None) or has_own_prompt)
 
 
 def _may_be_gated(scene: Scene, steps: list[Step | None]) -> bool:

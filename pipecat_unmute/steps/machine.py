@@ -37,7 +37,6 @@ from pipecat_unmute.events import (
     ToolOutcome,
 )
 from pipecat_unmute.model import ToolCall
-from pipecat_unmute.spec import EXITS
 from pipecat_unmute.steps import losses, wording
 from pipecat_unmute.steps.actions import (
     Action,
@@ -52,7 +51,7 @@ from pipecat_unmute.steps.actions import (
 )
 from pipecat_unmute.steps.bookkeeping import Bookkeeper
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.router import Place, Router
+from pipecat_unmute.steps.router import Router
 from pipecat_unmute.steps.scene import (
     AppMove,
     Decided,
@@ -60,6 +59,7 @@ from pipecat_unmute.steps.scene import (
     LateSuccess,
     NoCheck,
     Pending,
+    Place,
     Ready,
     Running,
     Scene,
@@ -103,12 +103,6 @@ from pipecat_unmute.values.tool_data import ToolData, read_result
 _HOLD_IS_DROPPED_AS: dict[Outcome, DropReason] = {"left": "left", "went_back": "went_back"}
 
 
-def _can_do_without(step: Step) -> bool:
-    """Whether a task carries on when this step fails, or its value is declined."""
-    is_optional = step.variables and not (step.required or step.rules)
-    return not step.spec.on_fail and bool(is_optional or not step.is_blocking)
-
-
 class Machine:
     """Owns a call's `Scene`. A public method is a thing that happened or was decided."""
 
@@ -117,7 +111,7 @@ class Machine:
         self.books = Bookkeeper(scene.plan, scene.route, scene.ledger)
         self._router = Router(scene, self.books)
         self._emit = scene.ledger.emit
-        self._note_resumed_values()
+        scene.hearing.note_resumed(scene.plan, scene.route)
 
     # The call.
 
@@ -165,7 +159,7 @@ class Machine:
         self.books.drop_hold("failed")
         self.books.drop_all_early("not_reached")
         task = scene.record.task
-        if task and scene.visit.step is None and self._has_nothing_left(task):
+        if task and scene.visit.step is None and scene.route.has_nothing_left(task):
             self.books.complete_task(task)
         self._report(losses.in_doubt(scene))
         self._report_unsaved()
@@ -191,12 +185,9 @@ class Machine:
             if (step.task, step.name) != (doubt.task, doubt.step)
         }
         step = scene.visit.step
-        is_current = step is not None and (step.task, step.name) == (doubt.task, doubt.step)
-        if (
-            is_current
-            and not scene.closing_call
-            and not scene.route.awaits_closing_tool(scene.step)
-        ):
+        if step is None or (step.task, step.name) != (doubt.task, doubt.step):
+            return
+        if not (scene.closing_call or scene.route.awaits_closing_tool(step)):
             scene.late_success = LateSuccess()
 
     def app_offers(self, tool_names: Collection[str]) -> None:
@@ -576,18 +567,19 @@ class Machine:
         step = scene.step
         ended = scene.visit
         has_not_ended = outcome in ("failed", "declined")
-        stops_task = has_not_ended and not _can_do_without(step)
+        stops_task = has_not_ended and not step.is_dispensable
         if outcome == "left":
             self._leave_task()
         elif stops_task:
             self._report_corrections()
         elif has_not_ended:
             self.books.mark_done(step)
-            self._reset_tries(step)
-            scene.failed_steps += [step.name] if outcome == "failed" else []
+            self.books.renew_tries(step)
+            if outcome == "failed":
+                scene.failed_steps.append(step.name)
         elif outcome == "finished" and not step.tools:
             # A tool's verdict may yet leave a gate shut, so those tries count until the task ends.
-            self._reset_tries(step)
+            self.books.renew_tries(step)
         self._close_visit(outcome)
         if scene.has_ended:
             scene.visit = Visit(None)
@@ -597,7 +589,7 @@ class Machine:
             self._go_to(self._router.stop(step, "failed" if outcome == "failed" else "declined"))
         else:
             self._go_to(self._router.onward(step.task, after=step))
-            if outcome == "finished" and self._can_be_continued(ended):
+            if outcome == "finished" and scene.can_continue(ended):
                 scene.just_saved = ended
 
     def meet_gate(self) -> None:
@@ -605,15 +597,6 @@ class Machine:
         step = self._scene.step
         self._close_visit("left")
         self._go_to(self._router.onward(step.task, after=step))
-
-    def _reset_tries(self, step: Step) -> None:
-        """A step has its attempts again, unless they are guesses at a gate that is still shut."""
-        route = self._scene.route
-        if not route.tries(step):
-            return
-        is_checked = any(step in route.gates.steps_checked_by(s) for s in route.later(step))
-        if not ((step.tools or is_checked) and route.gates.still_needs(step.task)):
-            self.books.reset_tries([step])
 
     def _leave_task(self) -> None:
         self.books.leave_task()
@@ -635,23 +618,6 @@ class Machine:
                 self._emit(Dropped(step.name, ended.read_back.call.arguments, "tool_not_run"))
         self._report_unsaved()
         self._emit(StepEnded(step.task, step.name, outcome))
-
-    def _can_be_continued(self, ended: Visit) -> bool:
-        """Whether more words could reopen an answer. Not once another task or item has begun."""
-        scene = self._scene
-        step = ended.step
-        if not (step and ended.is_answered and step.variables) or step.tools:
-            return False
-        if back := scene.visit.hand_back:
-            return back.task == step.task and back.outcome == "finished"
-        return scene.step.task == step.task and scene.route.is_done(step)
-
-    def _has_nothing_left(self, task: str) -> bool:
-        """Whether a task that a hang-up cut is over. A resumed call follows any edge out of it."""
-        scene = self._scene
-        has_an_edge = scene.record.waiting or scene.plan.groups[task].then not in EXITS
-        is_over = scene.route.likely_next(task, None) is None
-        return is_over and not (has_an_edge or scene.route.loop_to_repeat(task, None))
 
     def _go_to(self, place: Place) -> None:
         self._enter(self._scene.next_visit(place))
@@ -796,7 +762,7 @@ class Machine:
             if isinstance(action, Say):
                 self.unsay(action)
             elif isinstance(action, Run):
-                turn.running = {c.id: c for c in turn.running.values() if c not in action.calls}
+                self._stop_awaiting(action)
         turn.agenda.clear()
         # A closing tool that the host has yet to start would run in whatever step is open by then.
         turn.running = {
@@ -834,16 +800,6 @@ class Machine:
         for dropped in lost:
             self._emit(dropped)
 
-    def _note_resumed_values(self) -> None:
-        """A snapshot does not say who gave a value in a step with tools. Assume that a tool did."""
-        scene = self._scene
-        for task, progress in scene.record.tasks.items():
-            for step in scene.plan.steps.get(task, ()):
-                if step.tools and step.name in progress.done:
-                    for name, value in scene.route.answers(step).items():
-                        by_a_tool = not step.is_tool_input(name)
-                        scene.hearing.note_saved(name, value, by_a_tool=by_a_tool)
-
     # Tools.
 
     def _carry_over_tools(self, old: Turn) -> None:
@@ -854,10 +810,14 @@ class Machine:
         for run in (action for action in old.agenda if isinstance(action, Run)):
             if run.closing:
                 # It was waiting for quiet, and the caller's new words may be against it.
-                turn.running = {c.id: c for c in turn.running.values() if c not in run.calls}
+                self._stop_awaiting(run)
                 turn.built_ins = []
             else:
                 turn.agenda.append(run)
+
+    def _stop_awaiting(self, run: Run) -> None:
+        turn = self._scene.turn
+        turn.running = {call.id: call for call in turn.running.values() if call not in run.calls}
 
     def start_closing_tool(self, call: ToolCall, agreed: Collection[str]) -> None:
         """A closing tool starts. `agreed` are the saved values that its read-back said."""

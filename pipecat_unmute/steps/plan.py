@@ -147,6 +147,12 @@ class Step:
         schema = {"type": "object", "properties": properties, "required": required}
         self.finish = Tool("finish", wording.FINISH_TOOL, schema)
 
+    @property
+    def is_dispensable(self) -> bool:
+        """Whether its task carries on when it fails, or its value is declined."""
+        is_optional = self.variables and not (self.required or self.rules)
+        return not self.spec.on_fail and bool(is_optional or not self.is_blocking)
+
     def is_tool_input(self, variable: str) -> bool:
         """Whether one of the step's tools takes this value, which shows that it is the caller's."""
         return any(variable in parameters for parameters in self.parameters.values())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pipecat_unmute.errors import InvalidValue, SnapshotError, SpecError
 from pipecat_unmute.model import Json, ToolCall
 from pipecat_unmute.record import THIS_ROUND, TaskRecord
+from pipecat_unmute.spec import EXITS
 from pipecat_unmute.state import CallState, ledger_of
 from pipecat_unmute.steps import wording
 from pipecat_unmute.steps.choices import Choices
@@ -119,6 +120,15 @@ class Route:
                 if evaluate(loop.again, self._state, label=label).value:
                     return loop
         return None
+
+    def has_an_edge(self, task: str) -> bool:
+        """Whether another task may follow this one: one that waits for it, or its `then`."""
+        return bool(self._record.waiting) or self._plan.groups[task].then not in EXITS
+
+    def has_nothing_left(self, task: str) -> bool:
+        """Whether a task that a hang-up cut is over. A resumed call follows any edge out of it."""
+        is_over = self.likely_next(task, None) is None
+        return is_over and not (self.has_an_edge(task) or self.loop_to_repeat(task, None))
 
     def is_done(self, step: Step) -> bool:
         """Whether a step has ended, and need not run again."""

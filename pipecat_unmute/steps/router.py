@@ -14,10 +14,8 @@ from pipecat_unmute.spec import EXITS, TaskGroupSpec, TaskSpec, name_of
 from pipecat_unmute.steps.bookkeeping import Bookkeeper
 from pipecat_unmute.steps.conditions import evaluate
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import Scene
+from pipecat_unmute.steps.scene import Place, Scene
 from pipecat_unmute.steps.visit import HandBack
-
-type Place = Step | HandBack
 
 
 class Router:

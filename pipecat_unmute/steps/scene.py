@@ -46,6 +46,8 @@ from pipecat_unmute.values.secrecy import excluded_fields, sayable
 from pipecat_unmute.values.spoken import Reader
 from pipecat_unmute.values.tool_data import ToolData, read_result
 
+type Place = Step | HandBack
+
 
 @dataclass(frozen=True)
 class Silent:
@@ -398,6 +400,15 @@ class Scene:
         is_corrected = correction is not None and bool(correction.values)
         return is_corrected or step.key in self.record.early or self.route.is_done(step)
 
+    def can_continue(self, ended: Visit) -> bool:
+        """Whether more words could reopen an answer. Not once another task or item has begun."""
+        step = ended.step
+        if not (step and ended.is_answered and step.variables) or step.tools:
+            return False
+        if back := self.visit.hand_back:
+            return back.task == step.task and back.outcome == "finished"
+        return self.step.task == step.task and self.route.is_done(step)
+
     def speaker_of(self, visit: Visit) -> str | None:
         """The task that speaks in a visit. One that ends the call says its own goodbye."""
         if visit.step:
@@ -432,17 +443,17 @@ class Scene:
             return call
         return ToolCall(call.name, self.plan.without_secrets(call.arguments), call.id)
 
-    def next_visit(self, step: Step | HandBack) -> Visit:
+    def next_visit(self, place: Place) -> Visit:
         """A visit to a step, or to the main agent. It has not begun."""
         # A result that nobody has told the caller about goes along, so that somebody can.
         untold = self.turn.untold
         began_at = self.transcript.position
-        if isinstance(step, HandBack):
-            return Visit(None, call_ids=set(untold), began_at=began_at, hand_back=step)
-        if step.spec.history in ("none", "summary"):
+        if isinstance(place, HandBack):
+            return Visit(None, call_ids=set(untold), began_at=began_at, hand_back=place)
+        if place.spec.history in ("none", "summary"):
             succeeded = tuple(name for name in untold.values() if name in self.plan.closing_names)
-            return Visit(step, began_at=began_at, untold_tools=succeeded)
-        return Visit(step, call_ids=set(untold), began_at=began_at)
+            return Visit(place, began_at=began_at, untold_tools=succeeded)
+        return Visit(place, call_ids=set(untold), began_at=began_at)
 
     def openings_sent(self, visit: Visit) -> list[Speech]:
         """This turn's speeches that open a visit, whether or not they have played yet."""
