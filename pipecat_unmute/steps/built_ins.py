@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from pipecat_unmute import limits
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import closing, early, finishing, going_back, read_back, wording
-from pipecat_unmute.steps.decisions import (
-    Decision,
-    EndStep,
-    Refuse,
-)
+from pipecat_unmute.steps.decisions import Decision, EndStep, Refuse
 from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Proposal
 

@@ -1,6 +1,6 @@
 """Notices that the caller took back an earlier answer. Only their own words can show that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pipecat_unmute.model import Json
@@ -20,10 +20,10 @@ def on_words(scene: Scene, turns: int) -> Sequence[Decision]:
     """What the caller's last turns do to their earlier answers."""
     if not turns:
         return []
-    return taken_back(scene, turns) or ([Continue(turns)] if _goes_on(scene, turns) else [])
+    return _taken_back(scene, turns) or ([Continue(turns)] if _goes_on(scene, turns) else [])
 
 
-def taken_back(scene: Scene, turns: int) -> list[Reopen]:
+def _taken_back(scene: Scene, turns: int) -> list[Reopen]:
     """Reopen the steps whose answers the caller's last turns plainly take back."""
     step = scene.visit.step
     # A look-up that is running makes nothing final, so the caller can still change its input.
@@ -85,7 +85,7 @@ def _goes_on(scene: Scene, turns: int) -> bool:
     is_next_answer = scene.visit.step and _mentions_for(scene, scene.visit.step, said)
     if is_next_answer or not words.unknown:
         return False
-    kinds = {p.kind for name in last.variables for p in evidence.kinds_of(scene.plan.fields[name])}
+    kinds = {part.kind for part in _samples(scene, last.variables)}
     if kinds & {"date", "time", "number"} and (said.numbers or said.calendar_words()):
         return True
     return not kinds <= {"date", "time", "number", "choice", "yes_no"}
@@ -233,7 +233,7 @@ def _is_vague_change(scene: Scene, step: Step) -> bool:
 
 
 def _mentions_for(scene: Scene, step: Step, said: Mentions) -> list[Mention]:
-    samples = (p for name in step.variables for p in evidence.kinds_of(scene.plan.fields[name]))
+    samples = _samples(scene, step.variables)
     return [mention for part in samples for mention in evidence.mentions_like(part, said)]
 
 
@@ -243,7 +243,7 @@ def _is_only_one_of_its_kind(scene: Scene, name: str, part: Part) -> bool:
     fields = scene.plan.fields
     others = _variables(scene) - {name}
     if part.kind == "choice":
-        samples = (p for other in others for p in evidence.kinds_of(fields[other]))
+        samples = _samples(scene, others)
         return all(set(sample.options).isdisjoint(part.options) for sample in samples)
     # A parameter that is no field could be of any kind.
     has_unknown = any(p.keys() - fields.keys() for p in step.parameters.values())
@@ -261,8 +261,14 @@ def _names_of(name: str, said: Mentions) -> list[range]:
     return [span for span in said.spans_of(name) if not all(words[index].kinds for index in span)]
 
 
-def _takes(scene: Scene, names: frozenset[str] | set[str], kind: str) -> bool:
-    return any(p.kind == kind for name in names for p in evidence.kinds_of(scene.plan.fields[name]))
+def _takes(scene: Scene, names: Iterable[str], kind: str) -> bool:
+    return any(part.kind == kind for part in _samples(scene, names))
+
+
+def _samples(scene: Scene, names: Iterable[str]) -> Iterator[Part]:
+    """A part of each kind that these fields can hold."""
+    for name in names:
+        yield from evidence.kinds_of(scene.plan.fields[name])
 
 
 def _other_words(said: Utterance, mentions: list[Mention]) -> int:

@@ -38,7 +38,7 @@ class Unreadable(NamedTuple):
 def start_task(scene: Scene, call: ToolCall, source: Source) -> list[Decision]:
     """Start a task, with what the caller has told the main agent."""
     # Older words were about something else, such as the last order.
-    exchanges = _exchanges(scene, source)[-max(scene.visit.turns, 1) :]
+    exchanges = weighing.exchanges_for(scene, source)[-max(scene.visit.turns, 1) :]
     extras = scene.extras.at_start(call.name)
     return [*take(scene, call.arguments, extras, exchanges), StartTask(call.name)]
 
@@ -54,7 +54,7 @@ def later_values(scene: Scene, call: ToolCall, source: Source) -> list[Decision]
     given = _arguments_for(call.arguments, extras)
     if not given:
         return []
-    taken = take(scene, call.arguments, extras, _exchanges(scene, source))
+    taken = take(scene, call.arguments, extras, weighing.exchanges_for(scene, source))
     return [ForgetOffers(given.values()), *taken]
 
 
@@ -144,7 +144,7 @@ def _corrections_in(scene: Scene, call: ToolCall, source: Source) -> list[Reopen
     extras = {name: extra for name, extra in extras.items() if name not in own}
     if not _arguments_for(call.arguments, extras):
         return []
-    taken = take(scene, call.arguments, extras, _exchanges(scene, source))
+    taken = take(scene, call.arguments, extras, weighing.exchanges_for(scene, source))
     return [decision for decision in taken if isinstance(decision, Reopen)]
 
 
@@ -159,7 +159,7 @@ def _may_bear_on(scene: Scene, part: Part, exchange: Exchange) -> bool:
 def _said(scene: Scene, step: Step, values: Json, others: Json, exchanges: list[Exchange]) -> Json:
     """The values that are in the caller's words. Inferred ones only go along with those."""
     # "Yes, I'd like to book" is no yes to the "today" of "How can I help you today?".
-    own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
+    own_words = weighing.without_lines(scene, exchanges)
     said = {
         name: value
         for name, value in values.items()
@@ -219,11 +219,6 @@ def _all_early(scene: Scene) -> Json:
 def _parts(scene: Scene, values: Json) -> Iterator[Part]:
     for name, value in values.items():
         yield from weighing.parts_of(scene, name, value)
-
-
-def _exchanges(scene: Scene, source: Source) -> list[Exchange]:
-    exchanges = scene.hearing.exchanges()
-    return exchanges if source == "finish" else weighing.without_questions(scene, exchanges)
 
 
 def _arguments_for(arguments: Mapping[str, Any], extras: Mapping[str, Extra]) -> dict[str, str]:

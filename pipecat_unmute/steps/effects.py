@@ -7,19 +7,13 @@ from typing import assert_never
 
 from pipecat_unmute import limits
 from pipecat_unmute.errors import InvalidValue
-from pipecat_unmute.events import (
-    CheckSkipped,
-    Dropped,
-    Refused,
-)
+from pipecat_unmute.events import CheckSkipped, Dropped, Refused
 from pipecat_unmute.model import ToolCall
 from pipecat_unmute.steps import decisions as do
 from pipecat_unmute.steps.actions import Ask, Check, Run, Say, Summarize
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import (
-    Scene,
-)
+from pipecat_unmute.steps.scene import Scene
 from pipecat_unmute.steps.visit import Correction, Offer, ReadBack, Speech
 from pipecat_unmute.values.store import only
 

@@ -25,12 +25,10 @@ from pipecat_unmute.values.store import only
 
 def unfinished_closing_call(scene: Scene) -> list[Decision]:
     """Report a closing tool that was about to run."""
-    if scene.visit.step is None:
+    if scene.visit.step is None or scene.closing_call:
         return []
     name = scene.step.name
     pending = scene.visit.read_back
-    if scene.closing_call:
-        return []
     if pending and not pending.proposal:
         return [Dropped(name, pending.call.arguments, "tool_not_run")]
     for action in scene.turn.agenda:
@@ -144,7 +142,7 @@ def _ends_on_an_objection(scene: Scene, values: Json) -> bool:
     They could if the values were read back, or were in the words just before this step.
     """
     visit = scene.visit
-    if visit.step is None or not _objects_to_hold(scene, {}):
+    if visit.step is None or not _plainly_objects(scene):
         return False
     recent = scene.hearing.exchanges()[-visit.turns - 1 :]
     backings = (weighing.backing_of(scene, name, values, recent) for name in values)
@@ -171,12 +169,17 @@ def _was_taken_back(scene: Scene) -> bool:
     return scene.route.is_rerun(scene.step) and scene.caller_turns > 0 and not scene.step.tools
 
 
-def _objects_to_hold(scene: Scene, held: Json) -> bool:
-    """Whether the words since a hold are a plain no or a doubt, whatever a model says."""
+def _plainly_objects(scene: Scene) -> bool:
+    """Whether the caller's last words in this step are a no or a doubt, and nothing more."""
     said = scene.hearing.latest().utterance
     is_plain = said.stance in ("no", "doubt") and not (said.unknown or said.has("farewell"))
+    return scene.visit.turns > 0 and is_plain
+
+
+def _objects_to_hold(scene: Scene, held: Json) -> bool:
+    """Whether the words since a hold are against it, whatever a model says."""
     is_ruled_out = any(weighing.backing_of(scene, name, held) == "ruled_out" for name in held)
-    return scene.visit.turns > 0 and (is_plain or is_ruled_out)
+    return _plainly_objects(scene) or (scene.visit.turns > 0 and is_ruled_out)
 
 
 def _save(scene: Scene, arguments: Json, held: Json, *, is_verdict: bool = False) -> list[Decision]:

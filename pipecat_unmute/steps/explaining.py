@@ -3,7 +3,7 @@
 from pipecat_unmute import events
 from pipecat_unmute.events import Event, Explanation
 from pipecat_unmute.steps.scene import Scene
-from pipecat_unmute.steps.states import CallPhase, ReadBackState
+from pipecat_unmute.steps.states import CallPhase
 
 _VERDICTS = {
     "not_yet": "the check found no answer in the caller's words",
@@ -98,10 +98,9 @@ def _wanted_in_step(scene: Scene) -> str:
     if scene.route.is_in_doubt(step):
         return "its closing tool's doubt to be resolved"
     if visit.read_back:
-        is_heard = visit.read_back.state not in (ReadBackState.READING, ReadBackState.STALE)
-        return (
-            "the caller's yes to the read-back" if is_heard else "the read-back to be heard whole"
-        )
+        if visit.heard_so_far.read_back:
+            return "the caller's yes to the read-back"
+        return "the read-back to be heard whole"
     if not visit.is_open:
         has_spoken = scene.openings_sent(visit)
         return "its opening to play" if has_spoken else "a turn to open it, as an LLMRunFrame gives"

@@ -59,11 +59,9 @@ def run_tool(scene: Scene) -> list[Decision]:
     call = arguments.from_state(scene)
     if call is None or not scene.route.may_run(scene.step, call):
         return []
-    return (
-        read_back.of_call(scene, call)
-        if scene.step.rules[call.name].confirm
-        else [RunTools([call], is_the_reply=True)]
-    )
+    if scene.step.rules[call.name].confirm:
+        return read_back.of_call(scene, call)
+    return [RunTools([call], is_the_reply=True)]
 
 
 def after_tool_failure(scene: Scene) -> list[Decision]:

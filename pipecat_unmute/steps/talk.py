@@ -136,12 +136,8 @@ def _check_for(scene: Scene) -> Check | None:
 
 def _skipped_check(scene: Scene) -> list[Decision]:
     visit = scene.visit
-    if (
-        visit.step is None
-        or not visit.turns
-        or scene.has_ended
-        or scene.turn.cause is not Cause.CALLER
-    ):
+    follows_words = visit.turns > 0 and scene.turn.cause is Cause.CALLER
+    if visit.step is None or scene.has_ended or not follows_words:
         return []
     if scene.turn.held_finish:
         return [CheckSkipped(visit.step.name, "finish_is_held")]

@@ -42,7 +42,7 @@ def weigh(scene: Scene, values: Json, source: Source) -> dict[str, Backing]:
         InvalidValue: One is for the step's tool to know, and is not what that returned.
     """
     step = scene.step
-    exchanges = _exchanges_for(scene, source)
+    exchanges = _step_exchanges(scene, source)
     backings = {}
     for assign in step.assigns:
         name = assign.variable
@@ -144,14 +144,22 @@ def without_questions(scene: Scene, exchanges: list[Exchange]) -> list[Exchange]
     return [Exchange(e.line, scene.hearing.without_questions(e.answer)) for e in exchanges]
 
 
-def _exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
+def without_lines(scene: Scene, exchanges: list[Exchange]) -> list[Exchange]:
+    """The caller's own words, so that a yes backs nothing that only the agent said."""
+    return [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
+
+
+def exchanges_for(scene: Scene, source: Source) -> list[Exchange]:
+    """The latest exchanges, as far as they can back a value from this source."""
+    exchanges = scene.hearing.exchanges()
+    return exchanges if source == "finish" else without_questions(scene, exchanges)
+
+
+def _step_exchanges(scene: Scene, source: Source) -> list[Exchange]:
     """The words that can be evidence for the current step's values."""
-    hearing = scene.hearing
     turns = scene.visit.turns
-    exchanges = hearing.exchanges()
-    if source != "finish":
-        exchanges = without_questions(scene, exchanges)
-    if turns and is_aside(scene) and hearing.latest().utterance.stance != "yes":
+    exchanges = exchanges_for(scene, source)
+    if turns and is_aside(scene) and scene.hearing.latest().utterance.stance != "yes":
         # After "Hang on", a model fills the name with any word that it finds in the call.
         return exchanges[-turns:]
     return exchanges
@@ -189,8 +197,7 @@ def _beside_tools(scene: Scene, assign: Assign, values: Json, exchanges: list[Ex
     data = [result.whole for result in scene.visit.successes]
     if isinstance(values[name], bool):
         return _verdict(scene, assign, values, data[-1] if data else None)
-    own_words = [Exchange(scene.hearing.understand(""), e.answer) for e in exchanges]
-    backing = backing_of(scene, name, values, own_words)
+    backing = backing_of(scene, name, values, without_lines(scene, exchanges))
     if known := [leaf for result in data for leaf in _named(result, assign)]:
         if not all(results.holds(known, part, scene.reader) for part in parts):
             raise InvalidValue(wording.TOOL_KNOWS.format(name=name))

@@ -75,7 +75,9 @@ async def test_a_reply_that_is_only_a_note_is_asked_again():
         assert await call.say("Hmm.") == ["Which day?"]
 
 
-@pytest.mark.parametrize("speech", [*SPEECH, pytest.param(REASONING, marks=pytest.mark.pipecat_only)])
+@pytest.mark.parametrize(
+    "speech", [*SPEECH, pytest.param(REASONING, marks=pytest.mark.pipecat_only)]
+)
 async def test_ordinary_speech_is_spoken(speech):
     async with in_step([*speech], steps=[DAY, closing_step([])]) as call:
         assert await call.say("Hmm.") == [speech]
