@@ -183,7 +183,15 @@ def main() -> None:
     chosen = sorted(random.Random(options.seed).sample(every, count))
     os.environ["TEST_PATIENCE_SECONDS"] = "5"
     tests = [str(ROOT / "tests" / name) for name in options.tests.split()]
-    quiet = ["-n0", "-qq", "--tb=no", "--capture=no", "-p", "no:cacheprovider", "--disable-warnings"]
+    quiet = [
+        "-n0",
+        "-qq",
+        "--tb=no",
+        "--capture=no",
+        "-p",
+        "no:cacheprovider",
+        "--disable-warnings",
+    ]
     sys.exit(pytest.main([*quiet, *tests], [Mutations(chosen, len(every))]))
 
 

@@ -390,7 +390,8 @@ class Driver:
             self._side_request = None
 
     def _wake_for_what_waited(self) -> None:
-        if self._scene.survives_barge_in or self._scene.turn.held_finish:
+        turn = self._scene.turn
+        if self._scene.survives_barge_in or turn.held_finish or turn.agenda:
             self._host.wake()
 
     def _wake_for_waiting_tool(self) -> None:

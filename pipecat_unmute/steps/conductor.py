@@ -30,7 +30,7 @@ from pipecat_unmute.steps.decisions import (
 from pipecat_unmute.steps.effects import Effects
 from pipecat_unmute.steps.machine import Machine
 from pipecat_unmute.steps.plan import Step
-from pipecat_unmute.steps.scene import AppMove, Scene, Wake
+from pipecat_unmute.steps.scene import AppMove, Scene
 from pipecat_unmute.steps.states import LastReply, TurnState, VoiceState
 from pipecat_unmute.steps.visit import ToolResult
 from pipecat_unmute.values import outcomes
@@ -98,8 +98,7 @@ class Conductor:
         if not (has_work or scene.caller_is_speaking or scene.has_ended):
             self._apply_what_waited()
         if scene.survives_barge_in:
-            action = self._machine.take_surviving_action()
-            return self.next_action() if isinstance(action, Wake) else action
+            return self._machine.take_surviving_action()
         if turn.agenda:
             return None if self._must_wait(turn.agenda[0]) else self._machine.take_action()
         is_free = not (scene.is_waiting or scene.has_ended)

@@ -68,7 +68,6 @@ from pipecat_unmute.steps.scene import (
     Tried,
     Turn,
     VoiceDetected,
-    Wake,
 )
 from pipecat_unmute.steps.states import (
     CallPhase,
@@ -335,7 +334,7 @@ class Machine:
             if pending and pending.state in (ReadBackState.READING, ReadBackState.HEARD):
                 self.move_read_back(pending, "set_aside")
 
-    def take_surviving_action(self) -> Say | Enter | HangUp | Wake:
+    def take_surviving_action(self) -> Say | Enter | HangUp:
         """The host takes the next action that a barge-in does not cancel."""
         action = self._scene.survives_barge_in.popleft()
         if isinstance(action, Say):
@@ -535,8 +534,6 @@ class Machine:
         """A speech came to its end. Only a whole one tells a result or a read-back."""
         if speech is speech.visit.awaited_speech:
             speech.visit.awaited_speech = None
-            if self._scene.turn.agenda:
-                self._scene.survives_barge_in.append(Wake())
         # The app may have moved the call on while its goodbye played.
         if speech.is_last and speech.visit is self._scene.visit:
             self._hang_up()

@@ -115,11 +115,6 @@ class LateSuccess:
 
 
 @dataclass(frozen=True)
-class Wake:
-    """Has the driver come back for a closing tool that waited. No host is given it."""
-
-
-@dataclass(frozen=True)
 class AppMove:
     """The app wants this task started, or else this visit ended."""
 
@@ -258,7 +253,7 @@ class Scene:
     rounds: int = 0
     calls_already_run: list[ToolCall] = field(default_factory=list)
     spoken_finishes: int = 0
-    survives_barge_in: deque[Say | Enter | HangUp | Wake] = field(default_factory=deque)
+    survives_barge_in: deque[Say | Enter | HangUp] = field(default_factory=deque)
     summary_request: Summarize | None = None
     failed_steps: list[str] = field(default_factory=list)
     corrections: dict[str, Correction] = field(default_factory=dict)

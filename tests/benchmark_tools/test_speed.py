@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks.speed import timeline
+from benchmarks.speed import on_livekit, timeline
 from benchmarks.speed.call import Call, play_all
 from benchmarks.speed.script import AGENTS, Setup
 from benchmarks.speed.server import model_server
@@ -71,3 +71,9 @@ async def test_a_call_that_booked_nothing_stops_the_run(server):
     async with Call(server, quick("on", caller="plain")) as call:
         with pytest.raises(RuntimeError, match=r"booked \[\]"):
             call.check_values()
+
+
+@pytest.mark.parametrize("agent", on_livekit.COLUMNS)
+async def test_every_agent_takes_the_scripted_call_on_livekit(server, agent):
+    waits = await on_livekit.play(server, Setup(agent, first_token_ms=0, steps=2, real_time=False))
+    assert [wait.moment for wait in waits] == ["greeting", "entry", "hand-over", "return"]

@@ -160,6 +160,7 @@ async def test_a_caller_who_had_nothing_to_cancel_can_cancel_what_they_then_book
     assert records.booked == set()
 
 
+@pytest.mark.pipecat_only
 async def test_billing_has_its_own_prompt_and_voice_and_no_model_sees_the_pin(records):
     requests, voices = [], []
 
