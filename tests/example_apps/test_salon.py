@@ -224,6 +224,7 @@ async def complete_with_the_stand_in(request):
     return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
 
 
+@pytest.mark.pipecat_only
 async def test_an_openai_compatible_server_takes_the_whole_call(store, monkeypatch, capsys):
     app = web.Application()
     app.router.add_post("/v1/chat/completions", complete_with_the_stand_in)
