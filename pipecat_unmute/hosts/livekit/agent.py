@@ -71,10 +71,10 @@ class UnmuteAgent(CallControls, Agent):
     def llm_node(
         self, chat_ctx: llm.ChatContext, tools: list[llm.Tool], model_settings: ModelSettings
     ) -> AsyncIterable[str]:
-        """Take a turn, and give the words of its first speech."""
+        """Take a turn, and give the words of each speech that follows from it."""
         if self._host is None:
             raise RuntimeError("UnmuteAgent has not been started with a text LLM.")
-        return self._host.take_turn(chat_ctx, tools, model_settings.tool_choice)
+        return self._host.reply(chat_ctx, tools, model_settings.tool_choice)
 
     async def _join(self) -> None:
         session = self.session

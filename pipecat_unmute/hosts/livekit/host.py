@@ -1,7 +1,7 @@
 """An `AgentSession` as the driver's `Host`."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar, copy_context
 from datetime import date
@@ -92,37 +92,17 @@ class LiveKitHost(Host):
         self._presence = _Presence.AWAY
         return not is_handoff
 
-    async def take_turn(
+    def reply(
         self,
         context: llm.ChatContext,
         tools: list[llm.Tool],
         tool_choice: NotGivenOr[llm.ToolChoice],
-    ) -> AsyncGenerator[str]:
-        """LiveKit wants a reply. The words are those of the turn's first speech."""
+    ) -> AsyncIterable[str]:
+        """LiveKit wants the words of a speech: a new turn's first, or a later one."""
         handle = _handle.get()
-        self._speaker.notice_barge_in()
-        self._tools.offer(tools)
-        if not handle.scheduled:
-            # This is preemptive generation. LiveKit cancels it if the caller goes on.
-            self.driver.speculate(self._conversation.read(context, is_unfinished=True))
-        await self._caller.wait_for_turn(handle, context)
-        if self._conversation.has_new_words:
-            self._speaker.notice_barge_in()
-            self._give_way()
-        else:
-            await self._finish_work()
-        if self._presence is not _Presence.ACTIVE or handle.interrupted:
-            return
-        messages, said = self._conversation.take(context)
-        self.driver.tasks.turn(messages, said=said, today=self._today())
-        if said:
-            self._caller.turn_taken(was_spoken=handle.input_details.modality == "audio")
-        self._replies.tool_choice = tool_choice
-        self._context = copy_context()
-        words = self._speaker.open_turn(handle)
-        self.wake()
-        async for piece in words:
-            yield piece
+        return self._speaker.words_of(handle) or self._take_turn(
+            handle, context, tools, tool_choice
+        )
 
     # What the driver asks for.
 
@@ -157,7 +137,7 @@ class LiveKitHost(Host):
             self._worker = self._context.copy().run(self.driver.spawn, self._work(after=worker))
 
     async def finish_speaking(self) -> None:
-        """LiveKit gives a speech to the TTS only once the one before it has played."""
+        """LiveKit does not say when the TTS has taken a speech, only when it has played."""
         await self._speaker.finish()
 
     async def enter(self, on_enter: Callable[[Any], Awaitable[object]]) -> None:
@@ -174,6 +154,37 @@ class LiveKitHost(Host):
     def ask_early(self, ask: Ask) -> EarlyReply:
         """Send the request beside the live one."""
         return self._replies.ask_early(ask)
+
+    async def _take_turn(
+        self,
+        handle: SpeechHandle,
+        context: llm.ChatContext,
+        tools: list[llm.Tool],
+        tool_choice: NotGivenOr[llm.ToolChoice],
+    ) -> AsyncGenerator[str]:
+        self._speaker.notice_barge_in()
+        self._tools.offer(tools)
+        if not handle.scheduled:
+            # This is preemptive generation. LiveKit cancels it if the caller goes on.
+            self.driver.speculate(self._conversation.read(context, is_unfinished=True))
+        await self._caller.wait_for_turn(handle, context)
+        if self._conversation.has_new_words:
+            self._speaker.notice_barge_in()
+            self._give_way()
+        else:
+            await self._finish_work()
+        if self._presence is not _Presence.ACTIVE or handle.interrupted:
+            return
+        messages, said = self._conversation.take(context)
+        self.driver.tasks.turn(messages, said=said, today=self._today())
+        if said:
+            self._caller.turn_taken(was_spoken=handle.input_details.modality == "audio")
+        self._replies.tool_choice = tool_choice
+        self._context = copy_context()
+        words = self._speaker.open_turn(handle)
+        self.wake()
+        async for piece in words:
+            yield piece
 
     async def _work(self, after: asyncio.Task[None] | None) -> None:
         if after and not after.done():
@@ -213,7 +224,6 @@ class LiveKitHost(Host):
         session = self._session
         self._on(session, "speech_created", self._speech_created)
         self._on(session, "agent_state_changed", self._speaker.state_changed)
-        self._on(session, "error", self._speaker.failed)
         self._on(session, "user_state_changed", self._caller.state_changed)
         self._on(session, "user_input_transcribed", self._caller.transcribed)
         self._on(session, "conversation_item_added", self._caller.item_added)

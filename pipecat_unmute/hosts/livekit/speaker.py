@@ -5,8 +5,9 @@ from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from livekit.agents import AgentSession, AgentStateChangedEvent, ErrorEvent
+from livekit.agents import AgentSession, AgentStateChangedEvent
 from livekit.agents.utils.aio import Chan
 from livekit.agents.voice import SpeechHandle
 
@@ -20,11 +21,13 @@ class _Sound:
 
     words: Chan[str] = field(default_factory=Chan)
     speech: Speech | None = None
-    is_whole: bool = True
 
 
 class Speaker:
-    """A turn's first speech goes through `llm_node`, which keeps LiveKit's latency metrics.
+    """Every speech goes through `llm_node`, and a turn's first is that turn's reply.
+
+    Each later one is a reply of its own. With `session.say`, the TTS would not start on it until
+    the speech before had played.
 
     Args:
         on_barge_in: Called when a speech has been cut off.
@@ -42,6 +45,11 @@ class Speaker:
         self._on_barge_in = on_barge_in
         self._sounds: dict[SpeechHandle, _Sound] = {}
         self._open_turn: _Sound | None = None
+        self._later: WeakKeyDictionary[SpeechHandle, Chan[str]] = WeakKeyDictionary()
+
+    def words_of(self, handle: SpeechHandle) -> AsyncIterable[str] | None:
+        """The words of a speech that this speaker asked for, or None if it is a new turn."""
+        return self._later.get(handle)
 
     def open_turn(self, handle: SpeechHandle) -> AsyncIterable[str]:
         """The words of the next speech, or none if `close_turn` comes first."""
@@ -105,13 +113,6 @@ class Speaker:
         elif sound.speech:
             self._driver.tasks.playing(sound.speech)
 
-    def failed(self, event: ErrorEvent) -> None:
-        """If the TTS has given up, some of the current speech will never be heard."""
-        is_lost = event.error.type == "tts_error" and not event.error.recoverable
-        handle = self._session.current_speech
-        if is_lost and handle in self._sounds:
-            self._sounds[handle].is_whole = False
-
     def _begin(self, speech: Speech) -> _Sound:
         sound = self._open_turn
         self._open_turn = None
@@ -119,7 +120,9 @@ class Speaker:
             sound = _Sound()
             # A session that is closing refuses new speech.
             with suppress(RuntimeError):
-                self._sounds[self._session.say(sound.words)] = sound
+                handle = self._session.generate_reply()
+                self._sounds[handle] = sound
+                self._later[handle] = sound.words
         sound.speech = speech
         return sound
 
@@ -145,4 +148,4 @@ class Speaker:
             # A speech that failed leaves no message, or an interrupted one.
             messages = [item for item in handle.chat_items if item.type == "message"]
             was_heard = bool(messages) and not messages[-1].interrupted
-            self._driver.played(sound.speech, whole=sound.is_whole and was_heard)
+            self._driver.played(sound.speech, whole=was_heard)
