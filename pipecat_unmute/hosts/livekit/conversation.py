@@ -23,6 +23,11 @@ class Conversation:
         self._known: dict[str, Json] = {}
 
     @property
+    def is_current(self) -> bool:
+        """Whether the session is still this agent's."""
+        return self._session.current_agent is self._agent
+
+    @property
     def has_new_words(self) -> bool:
         """Whether the caller has said something that the rules have not been given."""
         return bool(self._new_words())

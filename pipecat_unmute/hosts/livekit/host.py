@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from datetime import date
 from enum import Enum, auto
 from typing import Any
@@ -17,6 +17,7 @@ from pipecat_unmute.hosts.livekit.conversation import Conversation
 from pipecat_unmute.hosts.livekit.replies import Replies
 from pipecat_unmute.hosts.livekit.speaker import Speaker
 from pipecat_unmute.hosts.livekit.tools import Tools
+from pipecat_unmute.hosts.livekit.worker import Worker
 from pipecat_unmute.runtime import Driver, EarlyReply, Host, ReplyReader
 from pipecat_unmute.runtime.tasks import CallTasks
 from pipecat_unmute.steps.actions import Ask, Run, Say
@@ -51,10 +52,8 @@ class LiveKitHost(Host):
         self._replies = Replies(self._session, lambda: self.model, self._tools, self._speaker)
         self._presence = _Presence.AWAY
         self._listening = ExitStack()
-        self._worker: asyncio.Task[None] | None = None
-        self._is_woken = False
-        # Work must not inherit the context variables of whichever tool or handler woke it.
-        self._context = copy_context()
+        # A turn that stayed open would keep a tool's filler from playing.
+        self._worker = Worker(self.driver, on_idle=self._speaker.close_turn)
         self._closing: asyncio.Task[None] | None = None
         self._session.once("close", self._session_closed)
 
@@ -82,7 +81,7 @@ class LiveKitHost(Host):
     async def part(self) -> bool:
         """The session is done with the agent. Whether that was the call's end, and no handoff."""
         self.leave()
-        is_handoff = self._session.current_agent is not self._agent
+        is_handoff = not self._conversation.is_current
         if is_handoff:
             self._caller.forget()
             self.driver.interrupted()
@@ -100,9 +99,9 @@ class LiveKitHost(Host):
     ) -> AsyncIterable[str]:
         """LiveKit wants the words of a speech: a new turn's first, or a later one."""
         handle = _handle.get()
-        return self._speaker.words_of(handle) or self._take_turn(
-            handle, context, tools, tool_choice
-        )
+        if (words := self._speaker.words_of(handle)) is not None:
+            return words
+        return self._take_turn(handle, context, tools, tool_choice)
 
     # What the driver asks for.
 
@@ -129,12 +128,9 @@ class LiveKitHost(Host):
         self._session.shutdown()
 
     def wake(self) -> None:
-        """Have the worker call `work`, starting one if there is none."""
-        self._is_woken = True
-        worker = self._worker
-        is_working = worker and not (worker.done() or worker.cancelling())
-        if self._presence is _Presence.ACTIVE and not is_working:
-            self._worker = self._context.copy().run(self.driver.spawn, self._work(after=worker))
+        """Have the worker do what is due, unless the agent may not speak."""
+        if self._presence is _Presence.ACTIVE:
+            self._worker.wake()
 
     async def finish_speaking(self) -> None:
         """LiveKit does not say when the TTS has taken a speech, only when it has played."""
@@ -172,7 +168,7 @@ class LiveKitHost(Host):
             self._speaker.notice_barge_in()
             self._give_way()
         else:
-            await self._finish_work()
+            await self._worker.finish()
         if self._presence is not _Presence.ACTIVE or handle.interrupted:
             return
         messages, said = self._conversation.take(context)
@@ -180,28 +176,14 @@ class LiveKitHost(Host):
         if said:
             self._caller.turn_taken(was_spoken=handle.input_details.modality == "audio")
         self._replies.tool_choice = tool_choice
-        self._context = copy_context()
+        self._worker.begin_turn()
         words = self._speaker.open_turn(handle)
         self.wake()
         async for piece in words:
             yield piece
 
-    async def _work(self, after: asyncio.Task[None] | None) -> None:
-        if after and not after.done():
-            await asyncio.wait([after])
-        while self._is_woken:
-            self._is_woken = False
-            await self.driver.work()
-        # An open turn would keep a tool's filler from playing.
-        self._speaker.close_turn()
-
-    async def _finish_work(self) -> None:
-        while self._worker and not self._worker.done():
-            await asyncio.wait([self._worker])
-
     def _stop_work(self) -> None:
-        if self._worker:
-            self._worker.cancel()
+        self._worker.cancel()
         self._speaker.close_turn()
         self._tools.cancel()
 
@@ -212,8 +194,7 @@ class LiveKitHost(Host):
 
     def _give_way(self) -> None:
         """The caller has spoken. LiveKit cuts off only a speech, and not work that has none yet."""
-        is_working = self._worker and not (self._worker.done() or self._worker.cancelling())
-        if is_working or self._tools.can_cancel:
+        if self._worker.is_working or self._tools.can_cancel:
             self._interrupt()
 
     def _heard_words(self) -> None:

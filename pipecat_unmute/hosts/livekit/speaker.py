@@ -133,14 +133,13 @@ class Speaker:
         await handle.wait_if_not_interrupted([done])
         if not handle.interrupted:
             self._played(handle)
-        elif handle in self._sounds or (
-            self._driver.caller_is_speaking and self._waits_behind(handle)
-        ):
+        elif handle in self._sounds or self._cut_off_the_app(handle):
             self._on_barge_in()
 
-    def _waits_behind(self, handle: SpeechHandle) -> bool:
-        """Whether the app's own speech was playing, with some of ours in the queue."""
-        return bool(self._sounds) and handle is self._session.current_speech
+    def _cut_off_the_app(self, handle: SpeechHandle) -> bool:
+        """Whether the caller spoke over the app's own speech, with some of ours in the queue."""
+        was_playing = handle is self._session.current_speech
+        return was_playing and self._driver.caller_is_speaking and bool(self._sounds)
 
     def _played(self, handle: SpeechHandle) -> None:
         sound = self._sounds.pop(handle, None)

@@ -106,10 +106,13 @@ class Tools:
     ) -> None:
         async def start(answer: Answer) -> None:
             async def take(result: object, *, may_reply: bool = True) -> None:
-                if self._driver.awaits(call.id):
+                is_awaited = self._driver.awaits(call.id)
+                if is_awaited:
                     self._driver.app_wrote(self._conversation.read())
                 await answer(result, may_reply=may_reply)
-                if in_background and may_reply and result:
+                # The rules tell a closing tool's result, however late it is.
+                is_told = is_awaited or call.name in self._driver.closing_tools
+                if result and may_reply and not is_told:
                     self._tell_of(call)
 
             await call_tool(tool, call, _Context(self._session, self._speaker, made), take)
@@ -124,8 +127,9 @@ class Tools:
         await self._driver.run_tool(call, start, keep, seconds=seconds)
 
     def _tell_of(self, call: ToolCall) -> None:
-        """A caller who is speaking gets a reply anyway. A closing session refuses one."""
-        if not self._driver.caller_is_speaking:
+        """Ask for a reply to a result that outlived its turn, unless one is coming."""
+        if not self._driver.caller_is_speaking and self._conversation.is_current:
+            # A session that is closing refuses new speech.
             with suppress(RuntimeError):
                 self._session.generate_reply(
                     instructions=wording.RETURNED_LATE.format(tool=call.name)

@@ -125,6 +125,18 @@ async def test_a_tools_filler_plays_while_it_runs():
         assert await call.say("Any day.") == ["Let me look.", "Still looking.", "Friday is free."]
 
 
+async def test_a_tool_that_asks_for_a_reply_of_its_own_still_has_its_result_told():
+    @function_tool
+    async def find_day(context: RunContext):
+        await context.session.generate_reply(instructions="Say that you are looking.")
+        return "Friday"
+
+    async with in_step(FIND, "Looking.", "Friday is free.", steps=[looking_up(find_day)]) as call:
+        await call.say("Any day.")
+        await call.until(lambda: "Friday is free." in call.heard)
+        assert results(call.model.requests[-1]) == ['"Friday"']
+
+
 async def test_there_is_no_limit_of_three_tool_rounds():
     @function_tool
     async def find_day(week: int):
