@@ -9,7 +9,11 @@ import tempfile
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
 
+from livekit.agents import NOT_GIVEN, APIConnectOptions
+from livekit.agents.voice.agent_session import SessionConnectOptions
+from livekit.plugins import openai
 from loguru import logger
 from pipecat.services.openai.llm import OpenAILLMService
 
@@ -17,7 +21,9 @@ from benchmarks.salon_calls.caller import FIELDS, Caller, Line, Script
 from examples.salon import store
 from examples.salon.agent import SALON, Booking
 from pipecat_unmute import CallState, ClosingToolStarted, ModelCall, Saved, limits
-from pipecat_unmute.testing import TextCall
+from pipecat_unmute.testing import LiveKitCall, TextCall
+
+type Model = OpenAILLMService | openai.LLM | ModelCall
 
 TODAY = date(2027, 1, 4)
 MAX_TURNS = 16
@@ -40,21 +46,38 @@ class Outcome:
         self.faults.setdefault(fault, []).append(str(detail))
 
 
-async def run(script: Script, llm: OpenAILLMService | ModelCall, *, show: bool) -> Outcome:
+def _call(
+    llm: Model, resources: store.Caller, **options: Any
+) -> TextCall[Booking] | LiveKitCall[Booking]:
+    # A local server answers one request at a time, so an early one would only delay it.
+    options |= {"look_ahead": False, "today": lambda: TODAY}
+    if not isinstance(llm, openai.LLM):
+        worker = {"app_resources": resources}
+        return TextCall(SALON, CallState(Booking), llm, worker=worker, **options)
+    patient = APIConnectOptions(timeout=limits.REPLY_SECONDS)
+    session = {
+        "userdata": resources,
+        "turn_handling": {"preemptive_generation": {"enabled": False}},
+        "conn_options": SessionConnectOptions(llm_conn_options=patient),
+    }
+    return LiveKitCall(SALON, CallState(Booking), llm, session=session, **options)
+
+
+def _model(options: argparse.Namespace) -> Model:
+    key = os.environ.get("OPENAI_API_KEY") or "none"
+    if options.host == "livekit":
+        return openai.LLM(model=options.model, api_key=key, base_url=options.base_url or NOT_GIVEN)
+    settings = OpenAILLMService.Settings(model=options.model)
+    return OpenAILLMService(api_key=key, base_url=options.base_url, settings=settings)
+
+
+async def run(script: Script, llm: Model, *, show: bool) -> Outcome:
     """One call, from the greeting to the hang-up."""
     caller, outcome, line = Caller(script), Outcome(script), Line(say="")
     with tempfile.TemporaryDirectory() as folder:
         diary = store.Store(Path(folder, "salon.db"))
-        call = TextCall(
-            SALON,
-            CallState(Booking),
-            llm,
-            worker={"app_resources": store.Caller(diary, "caller", today=lambda: TODAY)},
-            on_line=print if show else None,
-            # A local server answers one request at a time, so an early one would only delay it.
-            look_ahead=False,
-            today=lambda: TODAY,
-        )
+        resources = store.Caller(diary, "caller", today=lambda: TODAY)
+        call = _call(llm, resources, on_line=print if show else None)
 
         @call.hooks.on(Saved, ClosingToolStarted)
         def judge(event: Saved | ClosingToolStarted) -> None:
@@ -128,22 +151,18 @@ async def main() -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--base-url", help="the default is OpenAI's. The key is OPENAI_API_KEY")
     parser.add_argument("--seconds", type=float, help="one time limit for every request")
+    parser.add_argument("--host", choices=["pipecat", "livekit"], default="pipecat")
     parser.add_argument("--only", default="", help="run the calls whose title has this text")
     parser.add_argument("--show", action="store_true", help="print the transcripts")
     options = parser.parse_args()
     if options.seconds:
         limits.REPLY_SECONDS = limits.CHECK_SECONDS = options.seconds
         limits.WAIT_SECONDS = limits.SETTLE_SECONDS = options.seconds
-        TextCall.patience_seconds = 10 * options.seconds
+        TextCall.patience_seconds = LiveKitCall.patience_seconds = 10 * options.seconds
     outcomes = []
     for script in (script for script in load(options.scripts) if options.only in script.title):
         print(f"\n# {script.title}", file=sys.stdout if options.show else sys.stderr)
-        llm = OpenAILLMService(
-            api_key=os.environ.get("OPENAI_API_KEY") or "none",
-            base_url=options.base_url,
-            settings=OpenAILLMService.Settings(model=options.model),
-        )
-        outcomes.append(await run(script, llm, show=options.show))
+        outcomes.append(await run(script, _model(options), show=options.show))
     print()
     report(outcomes)
 

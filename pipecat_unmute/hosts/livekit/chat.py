@@ -8,13 +8,11 @@ from typing import Any
 
 from livekit.agents import NOT_GIVEN, APIConnectOptions, NotGivenOr, llm
 
+from pipecat_unmute import limits
 from pipecat_unmute.hosts.livekit.messages import RequestContext
 from pipecat_unmute.model import Json, ModelRequest, Tool, ToolCall
 
 type Parts = AsyncGenerator[str | ToolCall]
-
-# A side request is of use only now, and the live reply has retries of its own.
-ONE_TRY = APIConnectOptions(max_retry=0)
 
 
 async def chat(
@@ -61,6 +59,11 @@ def declared(tool: Tool) -> llm.Tool:
     return llm.function_tool(never_run, raw_schema=schema)
 
 
+def one_try() -> APIConnectOptions:
+    """A side request is of use only now, and the driver keeps its time limit."""
+    return APIConnectOptions(max_retry=0, timeout=max(limits.REPLY_SECONDS, limits.CHECK_SECONDS))
+
+
 def aside(model: llm.LLM[Any]) -> llm.LLM[Any]:
     """A copy that shares the client and reports usage, but no errors.
 
@@ -85,7 +88,7 @@ class SideCall:
     def stream(self, request: ModelRequest) -> Parts:
         """Yield the answer. `chat` takes no response schema, so only the prompt gives that."""
         tool_choice: NotGivenOr[llm.ToolChoice] = "required" if request.must_call else NOT_GIVEN
-        return chat(aside(self._model), request, ONE_TRY, tool_choice=tool_choice)
+        return chat(aside(self._model), request, one_try(), tool_choice=tool_choice)
 
 
 def _parsed(arguments: str) -> Any:

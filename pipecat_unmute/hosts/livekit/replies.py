@@ -8,7 +8,7 @@ from typing import Any
 from livekit.agents import NOT_GIVEN, AgentSession, APIConnectOptions, NotGivenOr, llm
 from livekit.agents.utils.aio import Chan
 
-from pipecat_unmute.hosts.livekit.chat import ONE_TRY, Parts, aside, chat
+from pipecat_unmute.hosts.livekit.chat import Parts, aside, chat, one_try
 from pipecat_unmute.hosts.livekit.speaker import Speaker
 from pipecat_unmute.hosts.livekit.tools import Tools
 from pipecat_unmute.model import Json, ToolCall
@@ -53,7 +53,7 @@ class Replies:
             return self._model(), self._tools.for_request(ask), self._choice_for(ask)
 
         sent_with = setting()
-        parts = self._chat(aside(self._model()), ask, ONE_TRY)
+        parts = self._chat(aside(self._model()), ask, one_try())
         return _Buffered(parts, self._speaker, lambda: setting() == sent_with)
 
     def _chat(self, model: llm.LLM[Any], ask: Ask, options: APIConnectOptions) -> Parts:
