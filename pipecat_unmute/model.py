@@ -27,6 +27,18 @@ class ToolCall:
     id: str = field(default_factory=lambda: uuid4().hex[:9], compare=False)
 
 
+def call_message(call_id: str, name: str, arguments: str) -> Json:
+    """The chat message in which a model calls a tool. `arguments` is JSON text."""
+    function = {"name": name, "arguments": arguments}
+    made = {"id": call_id, "type": "function", "function": function}
+    return {"role": "assistant", "tool_calls": [made]}
+
+
+def result_message(call_id: str, content: str) -> Json:
+    """The chat message that holds a tool's result."""
+    return {"role": "tool", "content": content, "tool_call_id": call_id}
+
+
 class Note(dict[str, Any]):
     """A chat message that this library wrote. Its role may be `user`, yet no caller said it."""
 

@@ -37,6 +37,7 @@ class CallControls:
             )
         zone = ZoneInfo(spec.timezone) if isinstance(spec, AgentSpec) and spec.timezone else None
         self._today = today or (lambda: datetime.now(zone))
+        self._spec = spec
         self._call = call
         self.state: CallState[Any] = chosen
         self.tasks = CallTasks(spec, chosen, today=self._today())

@@ -12,6 +12,9 @@ class Quiet:
 
     Args:
         on_quiet: Called once they have been quiet for long enough.
+
+    Attributes:
+        has_vad: Whether a VAD has reported on this call.
     """
 
     def __init__(self, tasks: CallTasks, on_quiet: Callable[[], None]) -> None:
@@ -19,16 +22,16 @@ class Quiet:
         self._on_quiet = on_quiet
         self._timer: asyncio.TimerHandle | None = None
         self._fade: asyncio.TimerHandle | None = None
-        self._has_vad = False
+        self.has_vad = False
 
     def voice_began(self) -> None:
         """The VAD heard a voice. Steady noise can keep it from ever hearing the end."""
-        self._has_vad = True
+        self.has_vad = True
         self._wait(limits.WAIT_SECONDS)
 
     def voice_ended(self, *, seconds_ago: float) -> None:
         """The VAD heard the voice end, which it can tell only after some silence."""
-        self._has_vad = True
+        self.has_vad = True
         self._wait(limits.QUIET_SECONDS - seconds_ago)
         # A turn that waits for a transcript begins after its voice has ended.
         loop = asyncio.get_running_loop()
@@ -36,7 +39,7 @@ class Quiet:
 
     def turn_ended(self) -> None:
         """A spoken turn ended. With no VAD, that is all that is known of the voice."""
-        if not self._has_vad:
+        if not self.has_vad:
             self._wait(limits.QUIET_SECONDS)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from copy import copy
 from itertools import islice
 from typing import Any
 
-from pipecat_unmute.model import Json, Reasoning, Recap, ToolCall
+from pipecat_unmute.model import Json, Reasoning, Recap, ToolCall, call_message, result_message
 from pipecat_unmute.steps.visit import Visit
 from pipecat_unmute.values.store import as_content
 
@@ -66,10 +66,9 @@ class Transcript:
         """Add a call with its result, so that neither is ever seen alone."""
         # A turn that began while the tool ran has the host's placeholder for it.
         self._base = [m for m in self._base if not isinstance(m, dict) or _call_ids(m) != {call.id}]
-        function = {"name": call.name, "arguments": json.dumps(call.arguments, default=str)}
-        made = {"id": call.id, "type": "function", "function": function}
-        self.add({"role": "assistant", "tool_calls": [made]}, only_for)
-        self.add({"role": "tool", "content": as_content(result), "tool_call_id": call.id}, only_for)
+        arguments = json.dumps(call.arguments, default=str)
+        self.add(call_message(call.id, call.name, arguments), only_for)
+        self.add(result_message(call.id, as_content(result)), only_for)
 
     def view(self, visit: Visit) -> list[Any]:
         """The messages for a visit's replies."""

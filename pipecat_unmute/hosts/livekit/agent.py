@@ -43,7 +43,6 @@ class UnmuteAgent(CallControls, Agent):
         **options: Any,
     ) -> None:
         self._open_call(spec, call, state, today)
-        self._spec = spec
         self._look_ahead = look_ahead
         self._host: LiveKitHost | None = None
         self._lifetime = _Lifetime(self)

@@ -45,7 +45,6 @@ class Caller:
         self._interim = ""
         self._timer: asyncio.TimerHandle | None = None
         self._committed = asyncio.Event()
-        self._has_vad = False
 
     @property
     def pending_words(self) -> str:
@@ -56,7 +55,6 @@ class Caller:
         """The caller's voice began or ended."""
         if event.new_state == "speaking":
             self._stop_timer()
-            self._has_vad = True
             self._driver.tasks.voice_detected()
             self._begin_turn()
             self._driver.quiet.voice_began()
@@ -106,7 +104,7 @@ class Caller:
         self._driver.quiet.turn_ended()
         if self._session.user_state == "speaking":
             self._begin_turn()
-        elif self._has_vad:
+        elif self._driver.quiet.has_vad:
             # The STT may still hold the rest of their words, which answer nothing said from now on.
             tasks = self._driver.tasks
             tasks.voice_detected()

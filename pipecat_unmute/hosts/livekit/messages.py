@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from livekit.agents import llm
 
-from pipecat_unmute.model import Json, ModelRequest
+from pipecat_unmute.model import Json, ModelRequest, call_message, result_message
 
 
 class RequestContext(llm.ChatContext):
@@ -30,11 +30,9 @@ def message_of(item: llm.ChatItem) -> Json | None:
     """An item as a message, unless it is empty or only LiveKit's own record of something."""
     match item:
         case llm.FunctionCall():
-            function = {"name": item.name, "arguments": item.arguments}
-            made = {"id": item.call_id, "type": "function", "function": function}
-            return {"role": "assistant", "tool_calls": [made]}
+            return call_message(item.call_id, item.name, item.arguments)
         case llm.FunctionCallOutput():
-            return {"role": "tool", "content": item.output, "tool_call_id": item.call_id}
+            return result_message(item.call_id, item.output)
         case llm.ChatMessage():
             text = item.text_content or ""
             media = [{"media": p} for p in item.content if isinstance(p, llm.ImageContent)]

@@ -13,7 +13,7 @@ from pipecat_unmute.hosts.livekit.chat import declared
 from pipecat_unmute.model import Json, Tool, ToolCall
 from pipecat_unmute.runtime.tool_runs import Answer
 from pipecat_unmute.steps import wording
-from pipecat_unmute.tools import Form, form_of
+from pipecat_unmute.tools import Form, form_of, parameters_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,8 +109,8 @@ def _described(function: Callable[..., Any]) -> Tool:
 
     async def stand_in() -> None: ...
 
-    _params, *rest = inspect.signature(function).parameters.values()
-    named = [p for p in rest if p.kind is not p.VAR_KEYWORD]
+    parameters = inspect.signature(function).parameters
+    named = [parameters[name] for name in parameters_of(function)]
     stand_in.__name__ = function.__name__
     stand_in.__doc__ = function.__doc__
     stand_in.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]

@@ -67,7 +67,6 @@ class UnmuteFlows(CallControls, FrameProcessor):
             raise ValueError('rtvi must be None, "steps" or "values".')
         self._open_call(spec, call, state, today)
         wiring.check_tools(spec)
-        self._spec = spec
         self._look_ahead = look_ahead
         self._rtvi = rtvi
         self._trace_values = trace_values
